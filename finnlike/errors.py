@@ -31,6 +31,10 @@ class DeadlockError(BuildError):
         )
 
 
+class MemoryLimitError(BuildError):
+    """Some work needs more memory than this process may have."""
+
+
 class InputError(FinnlikeError):
     """The user's model, config, arrays or arguments are at fault."""
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from finnlike import progress
+
 log = logging.getLogger("finnlike")
 
 
@@ -52,7 +54,8 @@ class Console(logging.Handler):
         log.propagate = False
         log.addHandler(self)
         try:
-            yield self
+            with progress.shown(self._shown < logging.CRITICAL):
+                yield self
         finally:
             log.removeHandler(self)
             log.propagate = not log.handlers
@@ -63,7 +66,7 @@ def say(text: str, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     encoding = stream.encoding or "utf-8"
-    with suppress(BrokenPipeError):  # as under `| head`: the build goes on
+    with progress.erased(), suppress(BrokenPipeError):  # as under `| head`: the build goes on
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 

@@ -9,6 +9,7 @@ import finnlike
 #: From the bottom up. A module may import its own package and those of earlier rows.
 ORDER = (
     "errors intmath runtime",
+    "memory progress",
     "graph tools validation",
     "devices",
     "dataflow",
