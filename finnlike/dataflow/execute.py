@@ -2,6 +2,7 @@
 
 `execute` runs a whole model at any stage: host nodes frame by frame, and layers on many frames at
 once. `stream_values` runs the layers of one partition, for those who compare its streams.
+Between layers, a stream is held in the narrowest numpy type: widen it before computing with it.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,6 +13,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
+from finnlike import memory, progress
+from finnlike.dataflow.compact import SMALLER_FRAMES, execute_compact
 from finnlike.dataflow.design import Design, Partition
 from finnlike.dataflow.frames import Frame
 from finnlike.dataflow.instance import Instance
@@ -27,10 +30,11 @@ LayerRunner: TypeAlias = Callable[[Instance, list[Array]], list[Array]]
 
 #: Frames go through the layers in batches of about this many elements a tensor.
 _BATCH_ELEMENTS = 1 << 22
+_RUNNING = "Running the model"
 
 
 def stream_values(
-    partition: Partition, inputs: Sequence[Array], run_layer: LayerRunner = Instance.execute
+    partition: Partition, inputs: Sequence[Array], run_layer: LayerRunner = execute_compact
 ) -> Iterator[tuple[str, Array]]:
     """The name and values of every stream, in the order of `partition.edges`.
 
@@ -46,7 +50,7 @@ def stream_values(
 
 
 def partition_outputs(
-    partition: Partition, inputs: Sequence[Array], run_layer: LayerRunner = Instance.execute
+    partition: Partition, inputs: Sequence[Array], run_layer: LayerRunner = execute_compact
 ) -> list[Array]:
     """The values of the streams that leave the partition, in the order of its ports."""
     names = [edge.name for edge in partition.outputs]
@@ -56,8 +60,10 @@ def partition_outputs(
 
 def integer_engine(number: int, partition: Partition, inputs: list[Array]) -> list[Array]:
     """The reference Engine. It takes one frame at a time, since a window's output is large."""
-    frames = [partition_outputs(partition, frame) for frame in zip(*inputs, strict=True)]
-    return [np.concatenate(port) for port in zip(*frames, strict=True)]
+    with progress.track(_RUNNING, len(inputs[0])) as work:
+        each = work.over(list(zip(*inputs, strict=True)))
+        frames = [partition_outputs(partition, frame) for frame in each]
+    return [np.concatenate(port, dtype=np.int64) for port in zip(*frames, strict=True)]
 
 
 class _Task(NamedTuple):
@@ -79,7 +85,11 @@ def execute(
 
     An `engine` takes the place of the layers' own arithmetic, and gets all frames in one call.
     """
-    return list(frame_results(model, frames, engine, None if keep_all else ()))
+    keep = None if keep_all else ()
+    if engine:  # it shows its own progress
+        return list(frame_results(model, frames, engine, keep))
+    with progress.track(_RUNNING, len(frames)) as work:
+        return list(frame_results(model, frames, None, keep, work.advance))
 
 
 def frame_results(
@@ -87,10 +97,12 @@ def frame_results(
     frames: Sequence[Frame],
     engine: Engine | None = None,
     keep: Collection[str] | None = (),
+    advance: Callable[[float], None] = lambda frames: None,
 ) -> Iterator[Frame]:
     """Each frame's graph outputs and the tensors named in `keep`, or all tensors if that is None.
 
     Frames are computed a batch at a time, and any other tensor is let go after its last reader.
+    The streams in `keep` stay narrow. `advance` is told of each part of a frame that is done.
     """
     graph = evaluate_constants(model if isinstance(model, Graph) else Graph.from_model(model))
     for name in graph.inputs:
@@ -102,6 +114,8 @@ def frame_results(
     largest = max((t.size for i in design.layers for t in i.layer.outputs), default=_BATCH_ELEMENTS)
     batch_size = max(len(frames) if engine else _BATCH_ELEMENTS // largest, 1)
     kept = {*graph.outputs, *(last_reader if keep is None else keep)}
+    streams = _streams(design)
+    widened = streams if keep is None else streams.intersection(graph.outputs)
 
     for start in range(0, len(frames), batch_size):
         batch = [dict(frame) for frame in frames[start : start + batch_size]]
@@ -111,9 +125,19 @@ def frame_results(
                 for name in task.reads:
                     if last_reader[name] is task and name not in kept:
                         tensors.pop(name, None)
+            advance(len(batch) / len(tasks))
         for tensors in batch:
+            tensors |= _as_int64(tensors, widened)
             outputs = {n: (tensors if n in tensors else graph.constants)[n] for n in graph.outputs}
             yield outputs | {n: x for n, x in tensors.items() if keep is None or n in kept}
+
+
+def _streams(design: Design) -> set[str]:
+    return {name for instance in design.layers for name in instance.outputs}
+
+
+def _as_int64(tensors: Frame, names: Collection[str]) -> Frame:
+    return {name: tensors[name].astype(np.int64, copy=False) for name in names if name in tensors}
 
 
 def _tasks(graph: Graph, design: Design, engine: Engine | None) -> Iterator[_Task]:
@@ -123,10 +147,12 @@ def _tasks(graph: Graph, design: Design, engine: Engine | None) -> Iterator[_Tas
     """
     by_output = {instance.outputs[0]: instance for instance in design.layers}
     by_last_layer = {p.layers[-1]: (number, p) for number, p in enumerate(design.partitions)}
+    streams = _streams(design)
     for node in graph.nodes:
         instance = by_output.get(node.outputs[0])
         if instance is None:
-            yield _Task(node.reads, [n for n in node.outputs if n], partial(_on_host, node, graph))
+            run_node = partial(_on_host, node, graph, streams.intersection(node.reads))
+            yield _Task(node.reads, [name for name in node.outputs if name], run_node)
         elif engine is None:
             yield _batched(instance.inputs, instance.outputs, [instance], _in_layer)
         elif instance in by_last_layer:
@@ -137,12 +163,13 @@ def _tasks(graph: Graph, design: Design, engine: Engine | None) -> Iterator[_Tas
             yield _batched(reads, writes, partition.layers, run)
 
 
-def _on_host(node: Node, graph: Graph, frames: list[Frame]) -> list[list[Array]]:
-    return [run_host_node(node, graph, tensors) for tensors in frames]
+def _on_host(node: Node, graph: Graph, streams: set[str], frames: list[Frame]) -> list[list[Array]]:
+    with memory.charged_to(f"Running {node}", SMALLER_FRAMES):
+        return [run_host_node(node, graph, x | _as_int64(x, streams)) for x in frames]
 
 
 def _in_layer(layers: list[Instance], inputs: list[Array]) -> list[Array]:
-    return layers[0].execute(inputs)
+    return execute_compact(layers[0], inputs)
 
 
 def _in_engine(
@@ -166,7 +193,7 @@ def _batched(
     feeds = [name for instance in layers for name in instance.feeds.values()]
 
     def on_stack(frames: list[Frame]) -> list[list[Array]]:
-        inputs = [np.concatenate([tensors[name] for tensors in frames]) for name in reads]
+        inputs = [_stacked([tensors[name] for tensors in frames]) for name in reads]
         results = run([instance.fed(frames[0]) for instance in layers], inputs)
         return [[y[frame : frame + 1] for y in results] for frame in range(len(frames))]
 
@@ -175,3 +202,8 @@ def _batched(
         return [results for _, stack in stacks for results in on_stack(list(stack))]
 
     return _Task([*reads, *feeds], writes, on_frames)
+
+
+def _stacked(frames: list[Array]) -> Array:
+    """A frame that is large enough to go alone is not worth a copy."""
+    return frames[0] if len(frames) == 1 else np.concatenate(frames)

@@ -73,6 +73,8 @@ class Layer(ABC):
     #: Whether the planner inserts the layer between others, and may remove it again. Glue has one
     #: input and one output, and passes every element on unchanged.
     glue: ClassVar[bool] = False
+    #: Whether `execute` only copies elements, so that it may be given integers of any width.
+    only_copies: ClassVar[bool] = False
     #: `knobs` by name, each as a Knob. It is filled in when the class is defined.
     declared_knobs: ClassVar[dict[str, Knob]]
 
@@ -83,6 +85,11 @@ class Layer(ABC):
         hls_class, rtl_class = _defining_class(cls, "hls"), _defining_class(cls, "rtl")
         if hls_class is not Layer and is_built_in(hls_class) and not is_built_in(rtl_class):
             cls.hls = Layer.hls  # type: ignore[method-assign]
+        # Likewise, what the library says of its own `execute` does not hold for another.
+        if not is_built_in(_defining_class(cls, "execute")):
+            for member in ("only_copies", "independent_axes"):
+                if is_built_in(_defining_class(cls, member)):
+                    setattr(cls, member, getattr(Layer, member))
         name = cls.__name__
         if not name.startswith("_"):
             is_namesake = not is_built_in(cls) and layer_type(name, built_in=True)
@@ -108,6 +115,14 @@ class Layer(ABC):
     @abstractmethod
     def execute(self, *inputs: Any) -> Array | tuple[Array, ...]:
         """The values that the hardware must give, from int64 arrays [frames, *tensor.shape]."""
+
+    @property
+    def independent_axes(self) -> int:
+        """How many leading axes of its tensors `execute` treats as it treats frames.
+
+        To save memory, it may then be given any part of them, merged with the frames into one axis.
+        """
+        return 0
 
     @property
     def macs(self) -> int:

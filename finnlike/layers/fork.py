@@ -20,6 +20,8 @@ class Fork(_Lanewise):
     dtype: IntType
     ways: int
 
+    only_copies = True
+
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         return (Tensor(self.shape, self.dtype),)

@@ -114,6 +114,10 @@ class MatrixVector(_Fitted):
     def macs(self) -> int:
         return prod(self.pixels) * self.weights.size
 
+    @property
+    def independent_axes(self) -> int:
+        return len(self.pixels)
+
     def execute(self, x: Array) -> Array:
         groups, operands, _ = self.weights.shape
         vectors = x.reshape(-1, groups, operands).swapaxes(0, 1)
@@ -123,7 +127,7 @@ class MatrixVector(_Fitted):
         sums = (vectors.astype(exact) @ self.weights.astype(exact)).astype(np.int64)
         if self.xnor:  # under a weight of -1, agreement is 1 - x
             sums += (self.weights < 0).sum(axis=1, keepdims=True)
-        y = sums.swapaxes(0, 1).reshape(len(x), *self.outputs[0].shape)
+        y = sums.swapaxes(0, 1).reshape(*x.shape[:-2], -1)
         return self._search(y) if self._search else y
 
     def absorb(self, following: Layer) -> Layer | None:

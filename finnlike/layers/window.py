@@ -50,6 +50,7 @@ class Window(_Fitted):
 
     knobs = ("simd", "taps", "pixels", "ram_style")
     ram_styles = ("distributed", "block", "ultra")
+    only_copies = True
 
     @cached_property
     def extent(self) -> Shape:

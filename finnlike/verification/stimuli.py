@@ -12,6 +12,7 @@ from math import ceil, prod
 import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
+from finnlike import progress
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, frame_results
 from finnlike.errors import InputError
@@ -49,7 +50,9 @@ def choose_stimuli(model: ModelWrapper, max_frames: int = MAX_FRAMES, seed: int 
     search = _StimulusSearch(model, seed)
     limit = max(min(max_frames, MAX_FRAMES, _KEPT_WORK // search.work), _MIN_FRAMES)
     usual = min(max(ceil(_VALUES_PER_STREAM / search.smallest_stream), _USUAL_FRAMES), limit)
-    search.run(usual, max(_SEARCH_WORK // search.work, 2 * _MIN_FRAMES))
+    max_tries = max(_SEARCH_WORK // search.work, 2 * _MIN_FRAMES)
+    with progress.track("Choosing inputs", max_tries) as work:
+        search.run(usual, max_tries, work)
     chosen = _greedy_cover(search.goals(), limit)
     spare = (number for number in range(len(search.frames)) if number not in chosen)
     chosen = [*chosen, *spare][: max(len(chosen), usual)]
@@ -91,17 +94,17 @@ class _StimulusSearch:
         #: [frame, channel]: the least and the greatest code.
         self.lows, self.highs = np.zeros((2, 0, sum(self._channels.values())), np.int64)
 
-    def run(self, frames_wanted: int, max_tries: int) -> None:
+    def run(self, frames_wanted: int, max_tries: int, work: progress.Progress) -> None:
         """Tries candidates until every channel moves, or none moves that did not before."""
         uniform = [self._random_frame(plain=True) for _ in range(ceil(frames_wanted / 2))]
-        self._add(uniform, required=True)
+        self._add(uniform, work, required=True)
         parents: list[int] = []
         idle_rounds, tried = 0, len(self.frames)
         while tried < max_tries and idle_rounds < _PATIENCE:
             count, before = min(_CANDIDATES_PER_ROUND, max_tries - tried), self._ranges()
             mutants = count // 2 if parents else 0
             fresh = (self._random_frame() for _ in range(count - mutants))
-            self._add([*self._mutants(parents, mutants), *fresh])
+            self._add([*self._mutants(parents, mutants), *fresh], work)
             tried, ranges = tried + count, self._ranges()
             if ranges.all():
                 break
@@ -119,10 +122,12 @@ class _StimulusSearch:
         moves, margin = hi > lo, (hi - lo) // 3
         return np.hstack([(self.highs >= hi - margin) & moves, (self.lows <= lo + margin) & moves])
 
-    def _add(self, frames: Sequence[Frame], required: bool = False) -> None:
+    def _add(
+        self, frames: Sequence[Frame], work: progress.Progress, required: bool = False
+    ) -> None:
         try:
-            results = frame_results(self._graph, frames, keep=self._channels)
-            ends = np.array([self._extremes(tensors) for tensors in results])
+            results = frame_results(self._graph, frames, keep=self._channels, advance=work.advance)
+            ends = np.array([self._extremes(tensors) for tensors in results], np.int64)
         except InputError:  # the host's nodes refuse some input, such as an index out of range
             if required:
                 raise

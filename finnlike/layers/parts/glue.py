@@ -16,6 +16,7 @@ class _Glue(_Fitted):
     dtype: IntType
 
     glue = True
+    only_copies = True
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:

@@ -19,6 +19,10 @@ class _Lanewise(_Fitted):
 
     shape: Shape
 
+    @property
+    def independent_axes(self) -> int:
+        return len(self.shape) - 1
+
     def foldings(self, pins: Pins) -> Iterable[Folding]:
         return [Folding(pe=lanes) for lanes in elementwise_lanes(self.shape, pins.get("pe"))]
 
