@@ -138,7 +138,7 @@ def test_a_folding_file_opens_parameters_under_finns_names(tmp_path):
 
 def all_writable(seed):
     """A random network with every parameter writable, which must compute what it did before."""
-    source, frames = random_network(seed)
+    source, frames = random_network(seed, blocks=())
     tidy = Built(source).tidy
     result = Built(mark_writable(tidy, [node.name for node in tidy.graph.node]))
     for instance in result.design.layers:

@@ -27,7 +27,7 @@ FLOATS = (0.0, -1.0, 0.5, 1e-30, 1e30, 3.5, np.nan, np.inf)
 
 @cache
 def original(number):
-    return random_network(number)[0].model.SerializeToString()
+    return random_network(number, blocks=())[0].model.SerializeToString()
 
 
 def mutant(seed):

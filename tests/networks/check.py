@@ -18,9 +18,9 @@ from tests.networks.generator import random_network
 from tests.networks.net import Built
 
 
-def check_integers(seed):
+def check_integers(seed, blocks=None):
     """The built network, its frames, and how many of them have a rounding tie."""
-    source, frames = random_network(seed)
+    source, frames = random_network(seed, blocks)
     result = Built(source, standalone_thresholds=seed % 5 == 0)
     total, in_hardware = frontend.macs(result.model)
     assert (in_hardware, len(result.design.partitions)) == (total, 1), result.host
@@ -29,7 +29,7 @@ def check_integers(seed):
 
 def check_against_qonnx(seed):
     """Our reading of the source model is qonnx's."""
-    source, (frame, *_) = random_network(seed)
+    source, (frame, *_) = random_network(seed, blocks=())
     (ours,) = execute(Built(source).imported, [frame])
     for name, theirs in execute_onnx(source, frame).items():
         np.testing.assert_array_equal(ours[name], theirs)

@@ -2,16 +2,21 @@
 
 import numpy as np
 
+from tests.networks.blocks import BLOCKS, drawn_blocks
 from tests.networks.net import Net
 
 MODES = ["ROUND", "ROUND", "ROUND", "FLOOR", "CEIL", "HALF_UP", "HALF_DOWN", "UP", "DOWN"]
 LARGEST = 1500
 
 
-def random_network(seed):
-    """The source model, and three frames for it."""
+def random_network(seed, blocks=None):
+    """The source model, and three frames for it.
+
+    `blocks` names those of `tests/networks/blocks` that it is to have, in place of the seed's own
+    draw. A test that keeps a seed for a past fault states them, so that its network stays the same.
+    """
     net = RandomNet(seed)
-    return net.model(*net.grow()), net.frames()
+    return net.model(*net.grow(drawn_blocks(seed) if blocks is None else blocks)), net.frames()
 
 
 class RandomNet(Net):
@@ -26,9 +31,20 @@ class RandomNet(Net):
     def between(self, lo, hi):
         return int(self.rng.integers(lo, hi + 1))
 
-    def grow(self):
+    def note(self, feature, drawn=True):
+        """For a network that keeps a list of what it drew."""
+
+    def through(self, blocks, x):
+        """x after those of the named blocks that the opset allows."""
+        for name in blocks:
+            if self.opset >= BLOCKS[name].opset:
+                self.note(name.replace("_", " "))
+                x = BLOCKS[name].add(self, x)
+        return x
+
+    def grow(self, blocks):
         x, outputs = self.source(), []
-        x = self.matrix(x)
+        x = self.through(blocks, self.matrix(x))
         for _ in range(self.between(1, 4)):
             if self.chance(0.1):
                 outputs.append(x)

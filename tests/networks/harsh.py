@@ -4,6 +4,7 @@ the operator forms of opsets 10 to 21, and extreme inputs."""
 import numpy as np
 from onnx import TensorProto, helper
 
+from tests.networks.blocks import drawn_blocks
 from tests.networks.generator import RandomNet
 
 MODES = ["ROUND", "FLOOR", "CEIL", "HALF_UP", "HALF_DOWN", "UP", "DOWN"]
@@ -33,10 +34,10 @@ LATE_ATTRIBUTES = {
 LATE_OPERATORS = {"Gelu": (20, "Softplus"), "HardSwish": (14, "Tanh")}
 
 
-def harsh_network(seed):
+def harsh_network(seed, blocks=None):
     """The source model, frames for it, and the names of the features that it drew."""
     net = HarshNet(seed)
-    model = net.model(*net.grow())
+    model = net.model(*net.grow(drawn_blocks(seed) if blocks is None else blocks))
     model.model.opset_import[1].version = net.qonnx_opset
     return model, net.frames(2) + net.extreme_frames(), net.features
 
@@ -82,11 +83,11 @@ class HarshNet(RandomNet):
 
         return spelt
 
-    def grow(self):
-        x = self.matrix(self.source())
+    def grow(self, blocks):
+        x = self.through(blocks, self.matrix(self.source()))
         for _ in range(self.between(0, 2)):
-            blocks = self.block, self.block, self.bare_function, self.truncated, self.rare_form
-            x = self.pick(*blocks, self.rare_form)(x)
+            kinds = self.block, self.block, self.bare_function, self.truncated, self.rare_form
+            x = self.pick(*kinds, self.rare_form)(x)
         return [self.tail(x)]
 
     # Ends

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.networks.blocks import BLOCKS
 from tests.networks.check import check_against_qonnx, check_integers, check_rtl
+from tests.networks.generator import random_network
 from tests.networks.harsh import harsh_network
 from tests.networks.trial import verdict_on
 
@@ -11,9 +13,22 @@ def slow(seeds):
     return [pytest.param(seed, marks=pytest.mark.slow) for seed in seeds]
 
 
-@pytest.mark.parametrize("seed", [*range(12), 178, 293, *slow(range(12, 60))])
+@pytest.mark.parametrize("seed", [*range(12), *slow(range(12, 60))])
 def test_integer_model_equals_source(seed):
     check_integers(seed)
+
+
+@pytest.mark.parametrize("seed", [178, 293])
+def test_networks_that_once_showed_a_fault(seed):
+    check_integers(seed, blocks=())
+
+
+@pytest.mark.parametrize("seed", [0, *slow(range(1, 10))])
+@pytest.mark.parametrize("block", BLOCKS)
+def test_each_block_is_in_hardware_and_equals_the_outside_reference(block, seed):
+    verdict = verdict_on(*random_network(seed, [block]), seed)
+    assert verdict.outcome in ("equal", "proven ties")
+    assert not verdict.reason
 
 
 @pytest.mark.parametrize("seed", range(12))
