@@ -15,12 +15,12 @@ from finnlike.dataflow.store import Store, store_cost
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Tensor
 from finnlike.hls.library import library_kernel
-from finnlike.intmath import clog2
+from finnlike.intmath import ceil_div, clog2
 from finnlike.layers.parts import adder_graph
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.lanewise import _Lanewise
 from finnlike.layers.parts.mac import Mac
-from finnlike.layers.parts.rounding import RoundingShift, truth_table
+from finnlike.layers.parts.rounding import RoundingShift, truncated_product, truth_table
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.uniform_thresholds import UniformThresholds, suits_a_divider
 
@@ -46,6 +46,9 @@ class Requantize(_Lanewise):
     writable: bool = False
     #: The low bits of the remainder that a tie may have set: see RoundingShift.
     guard_bits: int = 0
+    #: The low bits of each product that are dropped before the bias is added. With them, a wide
+    #: input can have a precise factor, and the sum still fits MAX_BITS.
+    dropped_bits: int = 0
 
     knobs = ("pe", "ram_style", "res_type")
 
@@ -82,21 +85,26 @@ class Requantize(_Lanewise):
     def _sum_bits(self) -> int:
         """The bits of a signed sum, which also hold the clamp's limits before the shift."""
         largest_factor = int(np.abs(self.factor.astype(np.int64)).max())
-        largest_sum = largest_factor * max(-self.x_type.lo, self.x_type.hi) - self._bias_type.lo
+        largest_product = largest_factor * max(-self.x_type.lo, self.x_type.hi)
+        largest_sum = ceil_div(largest_product, 1 << self.dropped_bits) - self._bias_type.lo
         clamp_bits = IntType.holding(min(self.lo, -1), self.hi).bits + self.shift
         bits = max(largest_sum.bit_length() + 1, clamp_bits)
         return bits + 1 if self.writable else bits  # room for half of any divisor
 
+    @property
+    def _product_bits(self) -> int:
+        return self._sum_bits + self.dropped_bits
+
     def execute(self, x: Array) -> Array:
         factor, bias = self.factor.astype(np.int64), self.bias.astype(np.int64)
-        y = self.rounding(x.reshape(-1, len(factor)) * factor + bias)
-        return np.clip(y, self.lo, self.hi).reshape(x.shape)
+        products = truncated_product(x.reshape(-1, len(factor)), factor, self.dropped_bits)
+        return np.clip(self.rounding(products + bias), self.lo, self.hi).reshape(x.shape)
 
     @cached_property
     def _uniform(self) -> UniformThresholds | None:
         """The same function as evenly spaced thresholds, if a divider can find them."""
-        x_type = self.x_type
-        if self.writable or not suits_a_divider(x_type, (self.hi - self.lo).bit_length()):
+        x_type, y_bits = self.x_type, (self.hi - self.lo).bit_length()
+        if self.writable or self.dropped_bits or not suits_a_divider(x_type, y_bits):
             return None
         factor, bias = (terms.astype(np.int64)[:, None] for terms in (self.factor, self.bias))
         levels = np.arange(self.lo, self.hi + 1)
@@ -118,7 +126,7 @@ class Requantize(_Lanewise):
         return [*super().styles(f), *(dividers if self._uniform else ())]
 
     def _mac(self, f: Folding) -> Mac:
-        return Mac(self.x_type, self._factor_type, self._sum_bits, vectors=f.pe)
+        return Mac(self.x_type, self._factor_type, self._product_bits, vectors=f.pe)
 
     def _uses_graph(self, f: Folding) -> bool:
         """Whether each lane has one constant factor, and so can be made of adders."""
@@ -126,7 +134,7 @@ class Requantize(_Lanewise):
 
     def _graph(self, f: Folding) -> adder_graph.AdderGraph:
         factors = self.factor[self._channels(f, len(self.factor))]
-        return adder_graph.AdderGraph(factors.reshape(-1, 1, 1), self.x_type, self._sum_bits)
+        return adder_graph.AdderGraph(factors.reshape(-1, 1, 1), self.x_type, self._product_bits)
 
     def _mac_latency(self, f: Folding) -> int:
         if f.res_type == "dsp":
@@ -157,7 +165,7 @@ class Requantize(_Lanewise):
             parts = {"products": product * f.pe, "block sums": sums * max(product.dsp - 1, 0.2)}
         elif self._uses_graph(f):
             digits = round(self._mean_csd_digits * f.pe)
-            graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type, bits)
+            graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type, self._product_bits)
             parts = graph | {"fixed sums": sums}
         else:
             parts = self._mac(f).parts(family) | {"sums": sums}
@@ -202,6 +210,7 @@ class Requantize(_Lanewise):
             "Y_BITS": self.outputs[0].dtype.bits,
             "SHIFT": constant_shift,
             "WRITABLE": self.writable,
+            **({"DROPPED_BITS": self.dropped_bits} if self.dropped_bits else {}),
             "GUARD_BITS": self.guard_bits,
             "DECREMENT": Bits(8, truth_table(self.ties)),
             "LOW": Bits(self._sum_bits - constant_shift, self.lo),
@@ -229,6 +238,7 @@ class Requantize(_Lanewise):
             "Factor": self._factor_type,
             "Bias": self._bias_type,
             "Sum": IntType(self._sum_bits, True),
+            "DROPPED_BITS": self.dropped_bits,
             "HALF_DIVISOR": self._half_divisor,
             "SHIFT": self.shift,
             "GUARD_BITS": self.guard_bits,

@@ -6,6 +6,8 @@ import pytest
 from qonnx.core.onnx_exec import execute_onnx
 from qonnx.custom_op.general.quant import resolve_rounding_mode
 
+from finnlike.frontend.numerics import requantizer
+from finnlike.frontend.numerics.hull import hull_corners
 from tests.frontend.test_quantizers import every_code
 from tests.networks.net import Built, Net, built
 
@@ -129,3 +131,61 @@ def test_levels_beyond_float32s_integers():
     assert result.kinds == ["Requantize"]
     (expected,) = execute_onnx(net.model(), {"x0": codes}).values()
     np.testing.assert_allclose(result(codes), expected, rtol=2.0**-22)
+
+
+def wide_layer(net, scale, channels=5):
+    """A sum of 38 bits, normalized with gains of both signs that are 10^5 apart."""
+    x = net.input((10, 288), draw=lambda rng, shape: np.float32(rng.normal(0, 9000 * scale, shape)))
+    total = net.MatMul(net.quant(x, scale, 16), net.weights((288, channels), 16, scale))
+    gain = np.geomspace(1, 1e-5, channels) * (-1) ** np.arange(channels) / net[total].std()
+    bias, mean = net.rng.normal(0, 0.3, (2, channels))
+    return net.BatchNormalization(total, gain, bias, mean, np.ones(channels))
+
+
+@pytest.mark.parametrize(("bits", "scale"), [(16, 3e-5), (16, 2**-15), (24, 2**-15), (32, 3e-5)])
+def test_a_wide_sum_with_gains_far_apart_gets_a_requantizer(bits, scale):
+    net = Net()
+    net.quant(wide_layer(net, scale), 3.1 * 2.0**-bits, bits)
+    assert built(net, ties=True).kinds == ["MatrixVector", "Requantize"]
+
+
+@pytest.mark.parametrize("clamp", ["relu, then a bias", "relu6"])
+def test_wide_channels_that_clamp_apart_get_requantizers(clamp):
+    net = Net()
+    y = net.Mul(wide_layer(net, 3e-5), 5.0)
+    if clamp == "relu6":
+        net.quant(net.Clip(y, 0.0, 6.0), np.geomspace(1e-4, 9e-4, 5), 16, signed=False)
+    else:
+        net.quant(net.Add(net.Min(net.Relu(y), 4.0), net.rng.normal(size=5)), 3e-4, 16)
+    assert set(built(net, ties=True).kinds) == {"MatrixVector", "Requantize"}
+
+
+def test_hull_corners_bound_every_straight_line():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        last, divisor = (int(n) for n in rng.integers(1, 3000, 2))
+        slope, intercept = (int(n) for n in rng.integers(-9000, 9000, 2))
+        x = np.arange(last + 1)
+        tilts = slope / divisor + rng.normal(size=(40, 1)) * np.geomspace(1e-6, 1, 40)[:, None]
+        heights = (slope * x + intercept) // divisor - tilts * x
+        corners = sorted(hull_corners(last, slope, intercept, divisor))
+        assert len(corners) <= 2 * last.bit_length() + 2
+        np.testing.assert_allclose(heights[:, corners].max(axis=1), heights.max(axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_hull_gives_the_requantizer_that_all_the_levels_give(mode, monkeypatch):
+    def layer():
+        net = Net()
+        gain, bias = [0.1, -0.0371, 1 / 3, 0.75, 0, 2.3], [0.5, 17.3, 0, -0.25, 3, 1e3]
+        y = net.Add(net.Mul(net.input((1, 6), "INT18"), gain), bias)
+        net.quant(y, 1.5, 13, zero=5, mode=mode)
+        (instance,) = Built(net.model()).design.layers
+        return instance.layer
+
+    by_hull = layer()
+    monkeypatch.setattr(requantizer, "_SHORT_PROOF", 1 << 30)
+    by_levels = layer()
+    assert (by_hull.shift, by_hull.ties) == (by_levels.shift, by_levels.ties)
+    assert by_hull.factor.tolist() == by_levels.factor.tolist()
+    assert by_hull.bias.tolist() == by_levels.bias.tolist()

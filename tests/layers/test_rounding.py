@@ -9,7 +9,7 @@ from finnlike.dataflow.folding import Folding
 from finnlike.devices import REFERENCE_FAMILY
 from finnlike.devices.memory_cost import landing
 from finnlike.graph.types import IntType
-from finnlike.layers.parts.rounding import RULES, RoundingShift
+from finnlike.layers.parts.rounding import RULES, RoundingShift, truncated_product
 from finnlike.layers.requantize import Requantize
 from tests.layers.bench import FRAMES, make_bench
 
@@ -63,3 +63,11 @@ def test_the_output_queue_is_costed_at_its_depth():
     assert layer.parts(f, REFERENCE_FAMILY)["landing"] == landing(
         10, layer.rtl(f).parameters["FIFO_DEPTH"], REFERENCE_FAMILY
     )
+
+
+@pytest.mark.parametrize("dropped_bits", [1, 17, 48])
+def test_a_product_past_64_bits_is_truncated_exactly(dropped_bits):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-(2**bits), 2**bits, 500) for bits in (55, dropped_bits + 6))
+    expected = [(x * y) >> dropped_bits for x, y in zip(a.tolist(), b.tolist(), strict=True)]
+    assert truncated_product(a, b, dropped_bits).tolist() == expected

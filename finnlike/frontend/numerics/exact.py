@@ -106,6 +106,11 @@ class ExactQuantizer:
         code_of_zero = -offset / np.where(scale == 0, 1, scale)
         return replace(self, sum_error=error, sum_zero=self.slope * code_of_zero + self.intercept)
 
+    def boundary(self, levels: Array) -> Array:
+        """The value beyond which each level is reached."""
+        lowers_non_ties = decrement(self.mode.rule, levels - self.parity, False)
+        return np.asarray(levels - self.mode.offset + lowers_non_ties)
+
     def constraints_at_thresholds(self, levels: Array, lo: Array, hi: Array) -> LevelConstraints:
         """For positive slopes: where each level must have been reached, and must not yet have.
 
@@ -115,7 +120,7 @@ class ExactQuantizer:
         """
         rule, level = self.mode.rule, levels - self.parity
         lowers_non_ties = decrement(rule, level, False)
-        boundary = levels - self.mode.offset + lowers_non_ties
+        boundary = self.boundary(levels)
         crossing = np.clip((boundary - self.intercept) / self.slope, lo - 1.5, hi + 1.5)
         nearest = np.rint(crossing)
         on_a_code = self._is_on_boundary(boundary, np.abs(crossing - nearest) * self.slope)
@@ -156,8 +161,12 @@ class ExactQuantizer:
 
     def _is_on_boundary(self, boundary: Array, distance: Array) -> Array:
         """Whether float32 may have put a value at this distance exactly on the boundary."""
+        return np.asarray(distance + self._error_of_sum(boundary) <= self.float64_noise(boundary))
+
+    def float64_noise(self, boundary: Array) -> Array:
+        """How far from a boundary float64 can leave a value that is on it."""
         terms = np.abs(boundary) + (np.abs(self.intercept) + np.abs(self.zero))
-        return np.asarray(distance + self._error_of_sum(boundary) <= FLOAT64_ERROR * terms)
+        return np.asarray(FLOAT64_ERROR * terms)
 
     def rounds_off(self, deviation: Array) -> bool:
         """Whether every integer comes back as itself, once this is added and the sum rounded."""

@@ -12,6 +12,8 @@ The cases:
 - A falling channel is solved for negated codes, and its factor is negated afterwards.
 - A constant channel gets the factor 0, and must give its one level at both ends of the range.
 - With fewer codes than levels, each code is constrained in place of each threshold.
+- With many of both, a few constraints imply all the others: see `hull`.
+- If no sum of MAX_BITS bits will do, the products get more bits, whose lowest are dropped.
 
 Last, the source is replayed round a sample of the thresholds. That counts the ties, and finds a
 source that is further from its own line than rounding explains.
@@ -21,18 +23,19 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 
 from finnlike.frontend.numerics.exact import FLOAT64_ERROR, ExactQuantizer, LevelConstraints
+from finnlike.frontend.numerics.hull import binding_constraints
 from finnlike.frontend.numerics.staircase import QuantizedFunction
 from finnlike.graph.types import MAX_BITS, Array
-from finnlike.layers.parts.rounding import RoundingShift
+from finnlike.layers.parts.rounding import MAX_DROPPED_BITS, RoundingShift, truncated_product
 
-#: The most thresholds or codes, over all channels, that a proof goes through.
-_LONGEST_PROOF = 1 << 28
+#: Up to this many thresholds or codes of a channel, taking each is quicker than finding their hull.
+_SHORT_PROOF = 1 << 11
 #: Constraints are made in blocks of about this many, so memory does not grow with the levels.
 _BLOCK = 1 << 17
 #: The source is replayed round this many thresholds of a requantizer, and at this many codes of a
@@ -47,19 +50,25 @@ _UNBOUNDED = np.iinfo(np.int64).max
 
 @dataclass(frozen=True, eq=False)
 class Requantizer:
-    """clamp(rounding(factor x code + bias), lo, hi), with a factor and a bias for each channel."""
+    """clamp(rounding((factor x code >> dropped_bits) + bias), lo, hi), channel by channel."""
 
     factor: Array
     bias: Array
     rounding: RoundingShift
     lo: int
     hi: int
+    dropped_bits: int = 0
+    #: A further floor and ceiling for each channel, where the one clamp does not suit them all.
+    floors: Array | None = None
+    ceilings: Array | None = None
     #: The share of unsaturated codes on which the source's float32 errs to another result.
     tie_share: float = 0
 
     def __call__(self, codes: Array) -> Array:
-        total = self.factor[:, None] * codes + self.bias[:, None]
-        return np.clip(self.rounding(total), self.lo, self.hi)
+        products = truncated_product(self.factor[:, None], codes, self.dropped_bits)
+        floor = self.lo if self.floors is None else self.floors[:, None]
+        ceiling = self.hi if self.ceilings is None else self.ceilings[:, None]
+        return np.clip(self.rounding(products + self.bias[:, None]), floor, ceiling)
 
 
 class _TieHandling(NamedTuple):
@@ -88,12 +97,15 @@ def integer_line(function: QuantizedFunction, exact: ExactQuantizer) -> tuple[Ar
 
 
 def fit_requantizer(function: QuantizedFunction, exact: ExactQuantizer) -> Requantizer | None:
-    """None if no requantizer of MAX_BITS bits will do. The arrays of `exact` are [channel, 1]."""
+    """None if no requantizer will do. The arrays of `exact` are [channel, 1]."""
     search = _RequantizerSearch(function, exact)
-    if search.proof_length * function.channels > _LONGEST_PROOF or not search.shares_limits():
+    ways = product(search.precisions(), search.tie_handlings())
+    requantizer = next(filter(None, (search.narrowest(*way) for way in ways)), None)
+    if requantizer is None:
         return None
-    requantizer = next(filter(None, map(search.narrowest, search.tie_handlings())), None)
-    return requantizer and _checked_by_replay(requantizer, function, exact)
+    floors, ceilings = search.own_limits()
+    requantizer = replace(requantizer, floors=floors, ceilings=ceilings)
+    return _checked_by_replay(requantizer, function, exact)
 
 
 def unsaturated_codes(function: QuantizedFunction, exact: ExactQuantizer) -> tuple[int, int]:
@@ -126,17 +138,23 @@ class _RequantizerSearch:
         self.slope = np.where(self.constant, 0, np.minimum(self.exact.slope, steepest))
 
         thresholds, code_span = self.hi - self.lo, function.hi - function.lo
-        self.by_thresholds, self.proof_length = thresholds <= code_span, min(thresholds, code_span)
+        self.by_thresholds = thresholds <= code_span
+        self.by_hull = min(thresholds, code_span) > _SHORT_PROOF
 
-    def shares_limits(self) -> bool:
-        """Whether one clamp suits all channels: none stops short of it while its line goes on."""
+    def own_limits(self) -> tuple[Array | None, Array | None]:
+        """Each channel's floor and ceiling, where some stop short of the clamp that all share."""
         least, greatest = np.clip(self.exact.allowed_levels(self.ends), self.lo, self.hi)
-        # Two levels further on, no error of float32's can pass for a clamp.
-        further = self.ends + np.array([-2, 2]) / np.where(self.constant, np.inf, self.exact.slope)
+        # Two levels past the tie margin, no error of float32's can pass for a clamp.
+        margin = self.exact.tie_margin(self.exact.slope * self.ends + self.exact.intercept)
+        outward = np.array([-1, 1]) * (2 + margin) / self.exact.slope
+        further = self.ends + np.where(self.constant, 0, outward)
         limits = replace(self.function, dtype=np.float64).table(self.sign * further)
         blur = np.abs(limits) >> 22  # float32 cannot tell such large levels apart
         goes_down, goes_up = (limits - blur <= least)[:, 0], (greatest <= limits + blur)[:, 1]
-        return bool(np.all((goes_down & goes_up) | self.constant[:, 0]))
+        shares_floor, shares_ceiling = (way | self.constant[:, 0] for way in (goes_down, goes_up))
+        floors = None if shares_floor.all() else np.where(shares_floor, self.lo, limits[:, 0])
+        ceilings = None if shares_ceiling.all() else np.where(shares_ceiling, self.hi, limits[:, 1])
+        return floors, ceilings
 
     def tie_handlings(self) -> Iterator[_TieHandling]:
         """The ways to round, cheapest first."""
@@ -147,23 +165,33 @@ class _RequantizerSearch:
             yield _TieHandling(rule)  # the slope is a binary fraction, so ties leave no remainder
             yield from (_TieHandling(rule, bits) for bits in range(1, _MAX_TIE_BITS + 1))
 
-    def narrowest(self, ties: _TieHandling) -> Requantizer | None:
-        """The solution with the least shift. Whatever one shift can do, a greater one can."""
-        shifts = range(0 if ties.rule == "up" else 1, self._greatest_shift() + 1)
+    def precisions(self) -> list[range]:
+        """The bits that a factor may have after its point: first those that a sum has room for."""
+        room = self._greatest_shift
+        if room < 1:
+            return [range(room + 1)]
+        finest = min(room + MAX_DROPPED_BITS, MAX_BITS - 1 - int(np.frexp(self.slope.max())[1]))
+        return [range(room + 1), range(room + 1, finest + 1)]
 
-        def solves_sample(shift: int) -> bool:
-            return self._solve(ties.with_shift(shift), [self._sample]) is not None
+    def narrowest(self, precisions: range, ties: _TieHandling) -> Requantizer | None:
+        """The solution of least precision. Whatever one precision can do, a greater one can."""
+        if ties.rule != "up":  # a tie is told by its remainder, so there must be one
+            precisions = range(max(precisions.start, 1), precisions.stop)
 
-        def solve_all(shift: int) -> Requantizer | None:
-            constraints = chain([self._sample], map(self._constraints, self._blocks[1:]))
-            return self._solve(ties.with_shift(shift), constraints)
+        def solves_sample(precision: int) -> bool:
+            return self._solve(precision, ties, [self._sample]) is not None
 
-        if not shifts or not solves_sample(shifts[-1]):
+        def solve_all(precision: int) -> Requantizer | None:
+            others = () if self.by_hull else map(self._constraints, self._blocks[1:])
+            return self._solve(precision, ties, chain([self._sample], others))
+
+        if not precisions or not solves_sample(precisions[-1]):
             return None
-        # One block rules out most shifts. Those that remain meet all blocks, least shift first.
-        candidates = shifts[bisect_left(shifts, True, key=solves_sample) :]
+        # One block rules out most precisions. Those that remain meet all blocks, the least first.
+        candidates = precisions[bisect_left(precisions, True, key=solves_sample) :]
         return next(filter(None, map(solve_all, candidates)), None)
 
+    @cached_property
     def _greatest_shift(self) -> int:
         """The greatest shift at which every product plus its bias is sure to fit MAX_BITS."""
         product = self.slope * max(-self.function.lo, self.function.hi)
@@ -182,7 +210,9 @@ class _RequantizerSearch:
 
     @cached_property
     def _sample(self) -> LevelConstraints:
-        return self._constraints(self._blocks[0])
+        if not self.by_hull:
+            return self._constraints(self._blocks[0])
+        return self._or_flat(binding_constraints(self.exact, self.lo, self.hi, self.ends))
 
     def _constraints(self, block: range) -> LevelConstraints:
         points = np.arange(block.start, block.stop, block.step)
@@ -190,6 +220,10 @@ class _RequantizerSearch:
             sloping = self.exact.constraints_at_thresholds(points, self.first_code, self.last_code)
         else:
             sloping = self.exact.constraints_at_codes(self.sign * points)
+        return self._or_flat(sloping)
+
+    def _or_flat(self, sloping: LevelConstraints) -> LevelConstraints:
+        """The constraints, with those of constant channels replaced."""
         if not self.constant.any():
             return sloping
         flat = LevelConstraints(
@@ -199,28 +233,34 @@ class _RequantizerSearch:
         return LevelConstraints(*(np.where(self.constant, *pair) for pair in pairs))
 
     def _solve(
-        self, rounding: RoundingShift, blocks: Iterable[LevelConstraints]
+        self, precision: int, ties: _TieHandling, blocks: Iterable[LevelConstraints]
     ) -> Requantizer | None:
         """The factors that work are an interval round the slope, so the two nearest are tried.
 
         Each channel takes the nearer one if both work, and the bias that is nearest to 0.
         """
-        scaled = np.ldexp(self.slope, rounding.shift)
+        rounding = ties.with_shift(min(precision, self._greatest_shift))
+        dropped_bits = precision - rounding.shift
+        scaled = np.ldexp(self.slope, precision)
         nearest = np.rint(scaled)
         factors = np.stack([nearest, nearest + np.sign(scaled - nearest)]).astype(np.int64)
         least = np.full((len(factors), self.function.channels), -_UNBOUNDED)
         greatest = -least
         for constraints in blocks:
-            lower, upper = self._bias_bounds(factors, rounding, constraints)
+            lower, upper = self._bias_bounds(factors, dropped_bits, rounding, constraints)
             least, greatest = np.maximum(least, lower), np.minimum(greatest, upper)
             if not (least <= greatest).any(axis=0).all():
                 return None
         chosen = (least <= greatest).argmax(axis=0), np.arange(self.function.channels)
         factor, bias = (self.sign * factors)[..., 0][chosen], np.clip(0, least, greatest)[chosen]
-        return Requantizer(factor, bias, rounding, self.lo, self.hi)
+        return Requantizer(factor, bias, rounding, self.lo, self.hi, dropped_bits)
 
     def _bias_bounds(
-        self, factors: Array, rounding: RoundingShift, constraints: LevelConstraints
+        self,
+        factors: Array,
+        dropped_bits: int,
+        rounding: RoundingShift,
+        constraints: LevelConstraints,
     ) -> tuple[Array, Array]:
         """The least and the greatest bias that meet the constraints, as [factor, channel].
 
@@ -230,7 +270,8 @@ class _RequantizerSearch:
 
         def bias_to_reach(level: Array, code: Array) -> Array:
             total = rounding.least_total(np.clip(level, self.lo + 1, self.hi))
-            return np.asarray(total - factors * np.clip(code, self.first_code, self.last_code))
+            code = np.clip(code, self.first_code, self.last_code)
+            return np.asarray(total - truncated_product(factors, code, dropped_bits))
 
         binds_below = (reached_code <= self.last_code) & (reached_level > self.lo)
         binds_above = (short_code >= self.first_code) & (short_level <= self.hi)
@@ -253,8 +294,9 @@ def _checked_by_replay(
     factor = np.where(requantizer.factor == 0, 1, requantizer.factor)[:, None]
     least_product = requantizer.rounding.least_total(levels) - requantizer.bias[:, None]
     # The last code before the level changes: short of it if rising, and still on it if falling.
-    before = np.where(factor > 0, least_product - 1, least_product) // factor
-    codes = np.clip(np.hstack([before, before + 1]), function.lo, function.hi)
+    crossing = np.ldexp(least_product, requantizer.dropped_bits) / factor
+    before = np.where(factor > 0, np.ceil(crossing) - 1, np.floor(crossing))
+    codes = np.clip(np.hstack([before, before + 1]), function.lo, function.hi).astype(np.int64)
     gap = np.abs(requantizer(codes) - function.table(codes))
 
     product = exact.slope * codes

@@ -14,6 +14,7 @@ from finnlike.frontend.numerics.requantizer import (
 from finnlike.frontend.numerics.staircase import QuantizedFunction
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import Scaled, constants, postorder, with_constants
+from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Channels, Value
 from finnlike.graph import elementwise
@@ -46,13 +47,14 @@ def quantize(builder: LayerBuilder, y: Value, exact: ExactQuantizer | None, grid
             factor, bias = map(channels.spread, line)
             return channels.value.scaled(grid.scale * factor, grid.scale * bias + grid.offset)
         codes = _requantized(builder, channels, function, exact)
-    return (codes or builder.thresholded(channels, function)).scaled(grid.scale, grid.offset)
+    codes, line = to_affine(builder, codes or builder.thresholded(channels, function))
+    return codes.scaled(grid.scale, grid.scale * line.offset + grid.offset)
 
 
 def _requantized(
     builder: LayerBuilder, channels: Channels, function: QuantizedFunction, exact: ExactQuantizer
 ) -> Value | None:
-    """The codes from a Requantize layer. None where thresholds are better, or the only way."""
+    """The levels, from Requantize layers. None where thresholds are better, or the only way."""
     x, ends = channels.value, function.end_levels
     levels = min(int(ends.max() - ends.min()), function.hi - function.lo)
     if levels < _FEW_LEVELS or np.all(ends[:, 0] == ends[:, 1]):
@@ -60,7 +62,7 @@ def _requantized(
     fit = fit_requantizer(function, exact)
     writer = next((i.layer for i in reversed(builder.layers) if x.stream in i.outputs), None)
     total, *others = (part for part in postorder(function.expr) if isinstance(part, Scaled))
-    if fit is None and isinstance(writer, MatrixVector) and not others:
+    if (fit is None or fit.dropped_bits) and isinstance(writer, MatrixVector) and not others:
         # The codes are sums. Counting their own error lets the factors do with fewer bits.
         exact = exact.after_sum(total, terms=int(np.count_nonzero(writer.weights, axis=1).min()))
         fit = fit_requantizer(function, exact)
@@ -81,12 +83,26 @@ def _requantized(
         shift=fit.rounding.shift,
         ties=fit.rounding.rule,
         guard_bits=fit.rounding.guard_bits,
+        dropped_bits=fit.dropped_bits,
     )
-    return builder.emit(layer, [x], fit.lo, fit.hi, x.index)
+    y = builder.emit(layer, [x], fit.lo, fit.hi, x.index)
+    return _clamped_apart(builder, y, channels, fit)
+
+
+def _clamped_apart(builder: LayerBuilder, y: Value, channels: Channels, fit: Requantizer) -> Value:
+    """A layer has one clamp for all channels, so each channel's own limit is first moved to 0."""
+    offset = np.zeros((), np.int64)
+    for limits, clamp in ((fit.floors, (0, np.inf)), (fit.ceilings, (-np.inf, 0))):
+        if limits is not None:
+            limit = channels.spread(limits)
+            y, offset = builder.rescaled(y, 1, offset - limit, *clamp), limit
+    return y.scaled(1, offset)
 
 
 def _beats_thresholds(fit: Requantizer, levels: int) -> bool:
     """Thresholds copy the source's ties, so a requantizer that does not must earn its place."""
+    if fit.floors is not None or fit.ceilings is not None:  # it takes several layers
+        return levels > _MANY_LEVELS
     rare_ties = fit.tie_share <= _RARE_TIES
     large_table = levels * len(fit.factor) > _SMALL_TABLE
     return not fit.tie_share or (rare_ties and large_table) or levels > _MANY_LEVELS

@@ -2,7 +2,8 @@
 //
 // Every rounding mode is a floor, less one in some cases: bit {positive, odd, tie} of DECREMENT
 // says in which. A tie has no remainder above its low GUARD_BITS. The biases are those that the
-// RTL stores, which lack HALF_DIVISOR where its shift is writable.
+// RTL stores, which lack HALF_DIVISOR where its shift is writable. Each product loses its low
+// DROPPED_BITS before the bias is added.
 #pragma once
 
 #include "fl_core.hpp"
@@ -14,6 +15,7 @@ void requantize(hls::stream<X>& x, hls::stream<Y>& y, const Factors& factors,
                 const Biases& biases) {
 #pragma HLS inline
   using Sum = typename C::Sum;
+  using Product = ap_int<Sum::width + C::DROPPED_BITS>;
   Counter<C::FOLDS> fold;
   for (int step = 0; step < C::STEPS; step++) {
 #pragma HLS pipeline II=1 rewind style=flp
@@ -21,7 +23,8 @@ void requantize(hls::stream<X>& x, hls::stream<Y>& y, const Factors& factors,
     Y out;
     for (int i = 0; i < X::LANES; i++) {
       const auto factor = field<typename C::Factor>(factors, fold.value(), i);
-      Sum sum = Multiplier<C::DSP>::template product<Sum>(in.lane[i], factor);
+      const auto product = Multiplier<C::DSP>::template product<Product>(in.lane[i], factor);
+      Sum sum = product >> +C::DROPPED_BITS;
       sum += Sum(field<typename C::Bias>(biases, fold.value(), i).to_int64());
       sum += Sum(+C::HALF_DIVISOR);
 

@@ -12,6 +12,9 @@ import numpy as np
 
 from finnlike.graph.types import Array
 
+#: The most low bits that `truncated_product` can drop.
+MAX_DROPPED_BITS = 48
+
 #: Whether one is taken off a floor, given whether it is positive, is odd, and is a tie.
 #: Saved models hold these names.
 RULES: dict[str, Callable[[bool, bool, bool], bool]] = {
@@ -37,6 +40,16 @@ def decrement(rule: str, floor: Array, tie: Array | bool) -> Array:
     """1 where the rule takes one off the floor, and 0 elsewhere."""
     index = 4 * (floor > 0) + 2 * (floor & 1) + tie
     return np.asarray((truth_table(rule) >> index) & 1)
+
+
+def truncated_product(a: Array, b: Array, dropped_bits: int) -> Array:
+    """(a * b) >> dropped_bits, exactly, where only the result need fit 64 bits."""
+    if not dropped_bits:
+        return np.asarray(a * b)
+    estimate = np.ldexp(a.astype(np.float64) * b, -dropped_bits).astype(np.int64)
+    # float64 leaves the estimate under 2^11 off. So both terms may wrap, and their difference fits.
+    shortfall = a * b - (estimate << dropped_bits)
+    return np.asarray(estimate + (shortfall >> dropped_bits))
 
 
 @dataclass(frozen=True)

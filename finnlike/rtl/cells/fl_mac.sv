@@ -41,7 +41,7 @@ module fl_mac #(
   localparam bit BIPOLAR = PRODUCT == "bipolar", XNOR = PRODUCT == "xnor";
   // Whole machine words spare the simulator a mask after every operation.
   localparam bit NARROW = SUM_BITS < 32 && X_BITS < 32 && W_BITS < 32;
-  localparam int WORD = NARROW ? 32 : SUM_BITS <= 64 ? 64 : SUM_BITS;
+  localparam int WORD = NARROW ? 32 : SUM_BITS < 64 ? 64 : SUM_BITS + 1;
   // (n ^ SIGN) - SIGN extends the sign of n, and leaves an unsigned n as it is.
   localparam logic [WORD-1:0] X_SIGN = WORD'(X_SIGNED) << (X_BITS - 1);
   localparam logic [WORD-1:0] W_SIGN = WORD'(W_SIGNED) << (W_BITS - 1);

@@ -2,7 +2,8 @@
 //
 // Every rounding mode is a floor, less one in some cases. The bias holds the mode's offset, and
 // bit {positive, odd, tie} of DECREMENT says whether one is taken off such a floor. A tie is a sum
-// whose remainder has no bit set above its GUARD_BITS.
+// whose remainder has no bit set above its GUARD_BITS. Each product loses its low DROPPED_BITS
+// before the bias is added.
 //
 // A word of <FILES>_factors.mem or <FILES>_biases.mem serves the lanes of one beat. With WRITABLE,
 // the shift is a register on the bus. The hardware then adds half the divisor, in place of the
@@ -20,6 +21,7 @@ module fl_requantize #(
   parameter bit F_SIGNED = 0,        // factors are two's complement
   parameter int B_BITS = 8,          // of a bias, which is signed
   parameter int SUM_BITS = 18,       // of x * factor + bias, which is signed
+  parameter int DROPPED_BITS = 0,    // see above
   parameter int Y_BITS = 8,          // of a result
   // Rounding and clamping.
   parameter int SHIFT = 0,           // 0 with WRITABLE
@@ -60,6 +62,7 @@ module fl_requantize #(
 );
   localparam int FOLD_BITS = FOLDS > 1 ? $clog2(FOLDS) : 1;
   localparam int FLOOR_BITS = SUM_BITS - SHIFT, SHIFT_BITS = $clog2(SUM_BITS);
+  localparam int P_BITS = SUM_BITS + DROPPED_BITS;  // of a product
 
   // A cycle reads the factors, and one adds the biases. A shifter takes one more.
   if (PIPELINE_DEPTH != 1 + MAC_LATENCY + 1 + 32'(WRITABLE)) begin : gen_bad_depth
@@ -78,7 +81,7 @@ module fl_requantize #(
   // A suffix _1 marks a value one cycle after its step.
   logic [FOLD_BITS-1:0] fold, bias_fold;
   logic [LANES*X_BITS-1:0] x_1;
-  logic [LANES*SUM_BITS-1:0] products;
+  logic [LANES*P_BITS-1:0] products;
   logic [LANES*B_BITS-1:0] biases;
   logic [LANES*Y_BITS-1:0] results;
   logic step_1;
@@ -92,7 +95,7 @@ module fl_requantize #(
 
   if (NODES > 0) begin : gen_constant_factors
     fl_constant_mac #(.WAYS(LANES), .X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .W_BITS(F_BITS),
-                      .W_SIGNED(F_SIGNED), .SUM_BITS(SUM_BITS), .SUM_SIGNED(1'b1),
+                      .W_SIGNED(F_SIGNED), .SUM_BITS(P_BITS), .SUM_SIGNED(1'b1),
                       .LATENCY(MAC_LATENCY), .NODES(NODES), .WIDTHS(WIDTHS), .A_TERMS(A_TERMS),
                       .B_TERMS(B_TERMS), .C_TERMS(C_TERMS), .OFFSETS(OFFSETS),
                       .FILE({FILES, "_factors.mem"}))
@@ -104,17 +107,17 @@ module fl_requantize #(
       factor_rom (.clk, .addr(fold), .data(factors_1));
 
     if (DSP) begin : gen_dsp
-      wire [LANES*SUM_BITS-1:0] products_1;
+      wire [LANES*P_BITS-1:0] products_1;
       for (genvar l = 0; l < LANES; l++) begin : gen_lane
         fl_multiply #(.A_BITS(X_BITS), .A_SIGNED(X_SIGNED), .B_BITS(F_BITS), .B_SIGNED(F_SIGNED),
-                      .Y_BITS(SUM_BITS), .DSP(1'b1))
+                      .Y_BITS(P_BITS), .DSP(1'b1))
           multiply (.a(x_1[l*X_BITS +: X_BITS]), .b(factors_1[l*F_BITS +: F_BITS]),
-                    .y(products_1[l*SUM_BITS +: SUM_BITS]));
+                    .y(products_1[l*P_BITS +: P_BITS]));
       end
       always_ff @(posedge clk) products <= products_1;
     end else begin : gen_luts
       fl_mac #(.WAYS(LANES), .X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .W_BITS(F_BITS),
-               .W_SIGNED(F_SIGNED), .SUM_BITS(SUM_BITS), .SUM_SIGNED(1'b1), .LATENCY(MAC_LATENCY))
+               .W_SIGNED(F_SIGNED), .SUM_BITS(P_BITS), .SUM_SIGNED(1'b1), .LATENCY(MAC_LATENCY))
         mac (.clk, .rst, .valid(step_1), .first(1'b1), .last(step_1), .x(x_1), .w(factors_1),
              .sums(products));
     end
@@ -144,7 +147,7 @@ module fl_requantize #(
 
   for (genvar l = 0; l < LANES; l++) begin : gen_lane
     wire signed [B_BITS-1:0] bias = biases[l*B_BITS +: B_BITS];
-    wire signed [SUM_BITS-1:0] product = products[l*SUM_BITS +: SUM_BITS];
+    wire signed [SUM_BITS-1:0] product = products[l*P_BITS + DROPPED_BITS +: SUM_BITS];
     logic signed [SUM_BITS-1:0] sum;
     always_ff @(posedge clk) sum <= product + SUM_BITS'(bias) + half_divisor;
 

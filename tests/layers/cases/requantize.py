@@ -1,3 +1,4 @@
+from finnlike.graph.types import IntType
 from finnlike.layers.parts.rounding import RULES
 from finnlike.layers.requantize import Requantize
 from tests.layers.cases import cases, int_type, pick, sizes, values
@@ -10,4 +11,9 @@ def requantize(rng):
     factor, bias = values(rng, int_type(rng, shift + 2), channels), rng.integers(-99, 99, channels)
     ties = pick(rng, *RULES) if shift else "up"
     guard_bits = pick(rng, 0, max(shift - 2, 0))
-    return Requantize(shape, x, factor, bias, y.lo, y.hi, shift, ties, guard_bits=guard_bits)
+    dropped_bits = pick(rng, 0, 0, 0, 40)
+    if dropped_bits:  # the products pass 64 bits
+        x, factor = IntType(x.bits + 30, x.signed), values(rng, IntType(34, True), channels)
+        shift, bias = shift + 24 + x.bits - 30 - y.bits, bias << 24
+    rounding = {"ties": ties, "guard_bits": guard_bits, "dropped_bits": dropped_bits}
+    return Requantize(shape, x, factor, bias, y.lo, y.hi, shift, **rounding)
