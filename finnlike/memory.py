@@ -4,6 +4,7 @@ The limit is the least of FINNLIKE_MEMORY and what the machine, the container an
 """
 
 import os
+import re
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,9 @@ from finnlike.errors import InputError, MemoryLimitError
 DEFAULT_LIMIT = "8GB"
 #: Less than this is never refused, so that asking for a small amount costs nothing.
 _NEGLIGIBLE = 1 << 24
+_ALLOCATION_FAILED = re.compile(
+    "bad.alloc|(cannot|failed to) allocate|out of memory|memory exhausted", re.IGNORECASE
+)
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -36,20 +40,25 @@ class Cap(NamedTuple):
         return max(self.size - self.used, 0)
 
 
-def tightest_cap() -> Cap:
-    """The cap that leaves this process the least room now."""
+def _system_caps() -> Iterator[Cap]:
     usage = psutil.Process().memory_info()
-    caps = [
-        Cap(_stated_limit(), usage.rss, "finnlike's", "raise FINNLIKE_MEMORY"),
-        Cap(psutil.virtual_memory().total, usage.rss, "this machine's", "use a larger machine"),
-        *(Cap(size, usage.rss, "the container's", "give it more") for size in _container_limits()),
-    ]
+    yield Cap(psutil.virtual_memory().total, usage.rss, "this machine's", "use a larger machine")
+    for size in _container_limits():
+        yield Cap(size, usage.rss, "the container's", "give the container more")
     for kind, flag, used in (
         (resource.RLIMIT_AS, "-v", usage.vms),
         (resource.RLIMIT_DATA, "-d", getattr(usage, "data", usage.rss)),  # only Linux counts it
     ):
         if (size := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            caps.append(Cap(size, used, "this process's", f"raise `ulimit {flag}`"))
+            yield Cap(size, used, "this process's", f"raise `ulimit {flag}`")
+
+
+def _stated_cap() -> Cap:
+    used = psutil.Process().memory_info().rss
+    return Cap(_stated_limit(), used, "finnlike's", "raise FINNLIKE_MEMORY")
+
+
+def _tightest(*caps: Cap) -> Cap:
     return min(caps, key=lambda cap: cap.free)
 
 
@@ -58,7 +67,7 @@ def require(size: float, what: object, fix: str = "") -> None:
 
     `what` names the node and the work, as the subject of a sentence. `fix` is a sentence.
     """
-    if size > _NEGLIGIBLE and size > (cap := tightest_cap()).free:
+    if size > _NEGLIGIBLE and size > (cap := _tightest(_stated_cap(), *_system_caps())).free:
         raise MemoryLimitError(
             f"{what} needs {_amount(size)} of memory, and {_amount(cap.free)} is left of "
             f"{cap.owner} {_amount(cap.size)}. {_advice(fix, cap)}"
@@ -67,10 +76,21 @@ def require(size: float, what: object, fix: str = "") -> None:
 
 def exhausted(what: object, fix: str = "") -> MemoryLimitError:
     """The error for an allocation that failed, though nothing foresaw it."""
-    cap = tightest_cap()
+    cap = _tightest(*_system_caps())
     return MemoryLimitError(
         f"{what} ran out of memory, within {cap.owner} {_amount(cap.size)}. {_advice(fix, cap)}"
     )
+
+
+def tells_of_exhaustion(text: str) -> bool:
+    """Whether a message of a native library or another program says that an allocation failed."""
+    return bool(_ALLOCATION_FAILED.search(text))
+
+
+def reraise_exhaustion(error: Exception, what: object) -> None:
+    """For handlers of any error from a library, so that they do not blame this one on the model."""
+    if isinstance(error, MemoryError) or tells_of_exhaustion(str(error)):
+        raise exhausted(what) from None
 
 
 @contextmanager

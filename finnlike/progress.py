@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from math import inf
 from typing import TextIO, TypeVar
 
 _Item = TypeVar("_Item")
@@ -58,17 +59,25 @@ def shown(wanted: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def track(title: str, total: float, poll: Callable[[], float] | None = None) -> Iterator[Progress]:
+def track(
+    title: str, total: float = 1, poll: Callable[[], float] | None = None, guess: float = inf
+) -> Iterator[Progress]:
     """Shows the progress of the work in the block. `poll` says how much another process has done.
 
+    Until some is done, the estimate comes from `guess`, the seconds that such work usually takes.
     A thread draws the line, so advancing costs an addition, and the clock runs in a long step.
     """
     work, stream = Progress(total), _watched_stream() if _wanted.get() else None
     if stream is None:
         yield work
         return
+
+    def share_after(seconds: float) -> float:
+        done = poll() if poll else work.done
+        return min(done / (work.total or 1), 0.99) if done else min(seconds / guess, 0.9)
+
     finished = threading.Event()
-    painter = threading.Thread(target=_paint, args=(stream, title, work, poll, finished))
+    painter = threading.Thread(target=_paint, args=(stream, title, share_after, finished))
     painter.start()
     try:
         with shown(False):
@@ -95,11 +104,7 @@ def _watched_stream() -> TextIO | None:
 
 
 def _paint(
-    stream: TextIO,
-    title: str,
-    work: Progress,
-    poll: Callable[[], float] | None,
-    finished: threading.Event,
+    stream: TextIO, title: str, share_after: Callable[[float], float], finished: threading.Event
 ) -> None:
     started = time.monotonic()
     if finished.wait(_DELAY):
@@ -117,8 +122,8 @@ def _paint(
         write(f"{'':{width}}\r")
 
     while not finished.is_set():
-        share = min((poll() if poll else work.done) / (work.total or 1), 0.99)
         elapsed = time.monotonic() - started
+        share = share_after(elapsed)
         line = tqdm.format_meter(share, 1, elapsed, width, title, in_ascii, bar_format=_FORMAT)
         with _screen:
             write(line)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from finnlike import __version__
+from finnlike import __version__, memory
 from finnlike.cli import commands
 from finnlike.errors import FinnlikeError
 from finnlike.flow.console import describe_os_error, say
@@ -56,7 +56,8 @@ def _run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
                 signal.signal(number, signal.default_int_handler)
         repeat_lost_interrupts()
     try:
-        return int(args.handler(args))
+        with memory.charged_to("The command"):
+            return int(args.handler(args))
     except FinnlikeError as error:
         say(f"Error: {error}", error=True)
         return error.status

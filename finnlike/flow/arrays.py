@@ -8,6 +8,7 @@ from tokenize import TokenError
 
 import numpy as np
 
+from finnlike import memory
 from finnlike.errors import InputError, suggestion
 from finnlike.graph.types import Array
 
@@ -21,6 +22,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
         with path.open("rb") as file:
             if not file.read(6).startswith(_MAGIC):
                 raise InputError(f"{path} is not a .npy or .npz file. Write it with numpy.save.")
+            memory.require(path.stat().st_size, f"Reading {path}", "Split it into several files.")
             file.seek(0)
             loaded = np.load(file, allow_pickle=False)
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)

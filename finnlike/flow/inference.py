@@ -6,19 +6,26 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated
 
+from qonnx.core.modelwrapper import ModelWrapper
+
+from finnlike import memory, progress
 from finnlike.backend.rtl.manifest import stitched_folder
 from finnlike.dataflow import metadata
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Engine, execute
-from finnlike.dataflow.frames import split_frames, stack_frames
+from finnlike.dataflow.frames import Frame, split_frames, stack_frames
 from finnlike.errors import InputError
 from finnlike.flow.arrays import numbered, numeric
 from finnlike.flow.checks.compare import input_names
 from finnlike.flow.workspace import final_model, locked
 from finnlike.graph.types import Array
+from finnlike.intmath import ceil_div
 from finnlike.plan.legalize import legalize_folding
 from finnlike.sim.engines import cpp_engine, rtl_engine
 from finnlike.validation import Between, OneOf, check
+
+#: An engine gets as many frames at once as have about this many input elements.
+_BATCH_ELEMENTS = 1 << 24
 
 
 def run(
@@ -28,10 +35,12 @@ def run(
     *,
     stalls: float = 0.0,
     waveform: Path | str | None = None,
+    quiet: bool = False,
 ) -> list[Array]:
     """Runs the whole model of a finished build, and returns each output, frames on axis 0.
 
     `stalls` is the share of cycles on which the RTL's ports hold back; `waveform` is a VCD file.
+    With `quiet`, a long run shows no progress.
     """
     folder = Path(output_dir)
     engine = check("The engine", engine, Annotated[str, OneOf("rtl", "python", "cppsim")])
@@ -56,8 +65,18 @@ def run(
                 "engine python."
             )
         chosen = rtl_engine(folder, stalls, waveform_files(Path(waveform)) if waveform else None)
-    with locked(folder, fcntl.LOCK_SH):
-        return stack_frames(model, execute(model, frames, chosen))
+    with locked(folder, fcntl.LOCK_SH), progress.shown(not quiet), memory.charged_to("The run"):
+        return stack_frames(model, _in_batches(model, frames, chosen))
+
+
+def _in_batches(model: ModelWrapper, frames: list[Frame], engine: Engine | None) -> list[Frame]:
+    """An engine holds all the frames that it is given, several times over."""
+    step = max(_BATCH_ELEMENTS // max(sum(x.size for x in frames[0].values()), 1), 1)
+    if engine is None or len(frames) <= step:
+        return execute(model, frames, engine)
+    with progress.track("Running the model", ceil_div(len(frames), step)) as work:
+        batches = (frames[start : start + step] for start in work.over(range(0, len(frames), step)))
+        return [result for batch in batches for result in execute(model, batch, engine)]
 
 
 def waveform_files(first: Path) -> Callable[[], Path]:

@@ -1,4 +1,4 @@
-"""What can be found wrong with a build before its first step."""
+"""What can be found wrong with a build before its long steps."""
 
 import logging
 from collections.abc import Collection
@@ -6,11 +6,13 @@ from collections.abc import Collection
 from finnlike.config import goals
 from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.config.folding_entries import FoldingEntries
+from finnlike.dataflow.design import Design
 from finnlike.errors import ConfigError, MissingToolError
 from finnlike.flow.checks import verify
-from finnlike.flow.checks.kinds import Check, listed_checks
+from finnlike.flow.checks.footprint import require_room
+from finnlike.flow.checks.kinds import STITCHED_RTL, Check, listed_checks
 from finnlike.flow.checks.user_arrays import check_arrays
-from finnlike.flow.outputs import wanted_outputs
+from finnlike.flow.outputs import HLS_PROJECT, STITCHED_IP, wanted_outputs
 from finnlike.flow.result import BuildResult
 
 log = logging.getLogger("finnlike")
@@ -52,3 +54,14 @@ def check_resumed(cfg: DataflowBuildConfig, skipped: Collection[str], result: Bu
                 f"verify_steps has {check.name}, which the earlier build did not pass, and "
                 f"start_step skips {check.step}. Start there, or drop the check."
             )
+
+
+def check_memory(design: Design, cfg: DataflowBuildConfig, steps: Collection[str]) -> None:
+    """Refuses a streamlined design if a check in these steps would pass the memory limit."""
+    due = [c for c in listed_checks(cfg) if c.step in steps and not c.missing_tools(cfg)]
+    made = {output for output in wanted_outputs(cfg) if output.step in steps}
+    checked_by_default = set() if cfg.verify_steps == [] else made & {HLS_PROJECT, STITCHED_IP}
+    if STITCHED_IP in checked_by_default and not STITCHED_RTL.missing_tools(cfg):
+        due.append(STITCHED_RTL)
+    if due or checked_by_default:
+        require_room(design, any(check.in_rtl for check in due))

@@ -11,7 +11,7 @@ from typing import Any
 
 from qonnx.core.modelwrapper import ModelWrapper
 
-from finnlike import __version__
+from finnlike import __version__, memory
 from finnlike.config import goals, step_names, system
 from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.config.documents import write_json
@@ -70,13 +70,15 @@ def build(
     with Console(cfg.verbose, quiet).listening() as console:
         try:
             _Build(path, cfg.relative_to(Path.cwd()), result, console).run()
-        except (FinnlikeError, OSError) as error:
+        except (FinnlikeError, OSError, MemoryError) as error:
             _fail(result, error)
             log.error("Build failed")
     return result
 
 
 def _fail(result: BuildResult, error: Exception, step: str = "") -> None:
+    if isinstance(error, MemoryError):
+        error = memory.exhausted(step or "The build")
     result.status = 2 if isinstance(error, InputError) else 1  # 3 would say that all else was built
     result.error = describe_os_error(error) if isinstance(error, OSError) else str(error)
     if not isinstance(error, FinnlikeError | OSError):
@@ -149,6 +151,9 @@ class _Build:
             if self.cfg.save_intermediate_models:
                 save_model(self.model, work / _saved_name(step))
             self.workspace.record_step(step.name, excluded=_LOG)
+            if step.built_in == "step_streamline":
+                later = [each.built_in for each in self.steps[number - len(self.skipped) :]]
+                preflight.check_memory(Design(self.model), self.cfg, later)
             if self.cfg.strict and ((work / summary.SUMMARY).exists() or number == total):
                 self._assess()
                 self._be_strict()

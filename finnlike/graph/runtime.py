@@ -10,6 +10,7 @@ import onnx
 from onnx import helper
 from qonnx.custom_op.registry import getCustomOp
 
+from finnlike import memory
 from finnlike.errors import ModelError
 from finnlike.graph.graph import QONNX_DOMAIN, Info, Node
 from finnlike.graph.integer_products import with_unsigned_products
@@ -33,6 +34,7 @@ def run_node(node: Node, opsets: Mapping[str, int], operands: Mapping[str, Array
     try:
         results: Sequence[Array] = _session(model.SerializeToString()).run(None, feed)
     except Exception as error:  # onnxruntime's errors share no narrower base
+        memory.reraise_exhaustion(error, f"Running {node}")
         cause = str(error).rsplit(" : ", 1)[-1].strip()
         raise ModelError(f"onnxruntime cannot run {node}: {cause} {CHECK_THE_NODE}") from None
     return list(results)
@@ -47,6 +49,7 @@ def run_in_qonnx(node: Node, tensors: Mapping[str, Array], opset: int | None = N
         with np.errstate(all="ignore"):
             getCustomOp(node.to_proto(), opset).execute_node(context, graph)
     except Exception as error:  # qonnx raises plain Exception and AssertionError
+        memory.reraise_exhaustion(error, f"Running {node}")
         raise ModelError(f"qonnx cannot run {node}: {error}. {CHECK_THE_NODE}") from None
     return [np.asarray(context[name], np.float32) for name in node.outputs]
 

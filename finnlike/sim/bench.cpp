@@ -4,6 +4,7 @@
 // beats `x<i>`. The run adds the beats `y<i>`, and the cycle of each beat in `x<i>.t` and `y<i>.t`.
 // `writes` holds the {address, word} pairs to send over AXI-Lite first. For each stream j that is
 // recorded, the run adds `stream<j>`: the bytes per beat as a 32-bit word, and then the beats.
+// While it runs, the size of the file `progress` says how many thousandths of it are done.
 // The last line printed is the verdict.
 #include <algorithm>
 #include <cstdint>
@@ -112,6 +113,7 @@ class Bench {
     const int64_t afterwards = recording ? longest_run : std::min<int64_t>(longest_silence, 1000);
     for (int64_t left = afterwards; left > 0; cycle++) {
       if (cycle == reset_at) reset_at = -1, reset();
+      if (cycle % 64 == 0) report_progress();
       const bool hindered = drive();
       settle(0);
       if (const char *fault = sample()) return fault + (" " + std::to_string(faulty_port));
@@ -157,6 +159,15 @@ class Bench {
 #if VM_TRACE
     if (vcd.isOpen()) vcd.dump(ticks++);
 #endif
+  }
+
+  // Inputs run ahead of the work and outputs lag behind it, so the two sides count alike.
+  void report_progress() {
+    double share = 0;
+    for (auto *ports : {&inputs, &outputs})
+      for (const Port &port : *ports)
+        share += 0.5 * port.count / (port.beats * port.passes) / ports->size();
+    for (; reported < int(1000 * share); reported++) progress << '.' << std::flush;
   }
 
   void reset() {
@@ -258,6 +269,8 @@ class Bench {
   }
 
   const std::string folder;
+  std::ofstream progress{folder + "/progress"};
+  int reported = 0;
   VerilatedContext context;
   Vbench *top;
 #if VM_TRACE

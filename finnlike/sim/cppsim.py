@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from finnlike import progress
 from finnlike.backend.files import write_files
 from finnlike.backend.hls.vectors import read_beats, write_beats
 from finnlike.backend.rtl.manifest import StreamPort
@@ -21,6 +22,8 @@ _HEADERS = ("ap_int.h", "hls_stream.h")
 _COMPILE = ("-std=c++14", "-w", "-pthread", "-fno-strict-aliasing")
 #: From this many operations on elements, optimising saves more time than it takes.
 _WORTH_OPTIMISING = 10_000_000
+#: Rough speeds, for the progress line: seconds to compile each kernel, and operations a second.
+_KERNEL_SECONDS, _OPERATION_RATE = 1.0, 1e7
 #: g++ ignores these, so designs that differ only in their FIFO depths share a program.
 _PRAGMA = re.compile(r"^#pragma HLS .*\n", re.MULTILINE)
 
@@ -62,7 +65,9 @@ def compile_bench(files: Mapping[str, str], operations: int = 0) -> Path:
         # As one unit, since ap_int.h takes longer to read than most designs.
         unit = "".join(f'#include "{name}"\n' for name in sorted(files) if name.endswith(".cpp"))
         write_files(folder / "work", {**files, "unit.cc": unit})
-        run_tool([*command, "unit.cc", "-o", "../testbench"], folder / "work")
+        kernels = sum(text.count("fl::") for name, text in files.items() if name.endswith(".cpp"))
+        with progress.track("Compiling the C++", guess=_KERNEL_SECONDS * (kernels + 1)):
+            run_tool([*command, "unit.cc", "-o", "../testbench"], folder / "work")
         shutil.rmtree(folder / "work")
 
     key = [*command, *((include / name).read_text(errors="replace") for name in _HEADERS)]
@@ -75,12 +80,18 @@ def simulate(
     inputs: Sequence[StreamPort],
     outputs: Sequence[StreamPort],
     arrays: Sequence[Array],
+    operations: int = 0,
 ) -> list[Array]:
     """The integers of each output port, for those of each input. Frames are on axis 0."""
     with tempfile.TemporaryDirectory(prefix="finnlike-") as scratch:
         folder = Path(scratch)
         write_beats(folder, inputs, arrays)
-        printed = run_tool([program, ".", "--record"], folder)
+        port = outputs[0]
+        written, line_bytes = folder / f"{port.name}.hex", 2 * port.octets + 1
+        written.touch()
+        total, guess = len(arrays[0]) * port.beats * line_bytes, 1 + operations / _OPERATION_RATE
+        with progress.track("Simulating the C++", total, lambda: written.stat().st_size, guess):
+            printed = run_tool([program, ".", "--record"], folder)
         # hls_stream.h only warns of a read from an empty stream, and of beats left in one.
         if warnings := [line for line in printed.splitlines() if line.startswith("WARNING")]:
             raise BuildError(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from finnlike import progress
 from finnlike.backend.hls.source import sources
 from finnlike.backend.rtl.manifest import stitched_folder, stream_name, stream_ports
 from finnlike.backend.rtl.stitch import stitch
@@ -28,8 +29,9 @@ def cpp_engine(number: int, partition: Partition, inputs: list[Array]) -> list[A
     cppsim.check_tools()
     layers = [instance.layer for instance in partition.layers]
     per_frame = sum(layer.macs + sum(y.size for y in layer.outputs) for layer in layers)
-    program = cppsim.compile_bench(sources(partition), operations=per_frame * len(inputs[0]))
-    return cppsim.simulate(program, *stream_ports(partition), inputs)
+    operations = per_frame * len(inputs[0])
+    program = cppsim.compile_bench(sources(partition), operations)
+    return cppsim.simulate(program, *stream_ports(partition), inputs, operations)
 
 
 def rtl_engine(
@@ -81,12 +83,14 @@ def _require_equal_streams(
     """Names the first stream that differs. Both sides give streams in the order of the edges."""
     recorded = stream_tensors(partition, run)
     port_values = dict(zip(partition.outputs, run.outputs, strict=True))
-    for edge, (_, expected) in zip(partition.edges, stream_values(partition, inputs), strict=True):
-        if stream_name(edge) in run.streams:
-            _, actual = next(recorded)
-            _require_equal_stream(what, edge, actual, expected, first_frame)
-        if edge in port_values:
-            _require_equal_stream(what, edge, port_values[edge], expected, first_frame)
+    with progress.track("Comparing streams", len(partition.edges)) as work:
+        computed = stream_values(partition, inputs)
+        for edge, (_, expected) in zip(work.over(partition.edges), computed, strict=True):
+            if stream_name(edge) in run.streams:
+                _, actual = next(recorded)
+                _require_equal_stream(what, edge, actual, expected, first_frame)
+            if edge in port_values:
+                _require_equal_stream(what, edge, port_values[edge], expected, first_frame)
 
 
 def scratch_rtl_engine(stalls: float = 0.0, waveform: Callable[[], Path] | None = None) -> Engine:
@@ -104,10 +108,18 @@ def layer_by_layer(stalls: float = 0.0, waveform: Callable[[], Path] | None = No
     """Simulates each layer's RTL by itself, and fails on the first that is not exact."""
     alone = scratch_rtl_engine(stalls, waveform)
 
-    def run_layer(instance: Instance, inputs: list[Array]) -> list[Array]:
-        return checked(alone, f"The RTL of {instance.name}")(0, Partition([instance]), inputs)
+    def engine(number: int, partition: Partition, inputs: list[Array]) -> list[Array]:
+        def run_layer(instance: Instance, inputs: list[Array]) -> list[Array]:
+            outputs = checked(alone, f"The RTL of {instance.name}")(
+                0, Partition([instance]), inputs
+            )
+            work.advance()
+            return outputs
 
-    return lambda number, partition, inputs: partition_outputs(partition, inputs, run_layer)
+        with progress.track("Simulating each layer", len(partition.layers)) as work:
+            return partition_outputs(partition, inputs, run_layer)
+
+    return engine
 
 
 def require_equal(

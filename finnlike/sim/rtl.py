@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from finnlike import progress
 from finnlike.backend.rtl.manifest import Manifest, WeightPort, read_sources
 from finnlike.errors import DeadlockError, InputError, VerificationError, suggestion
 from finnlike.graph.types import Array
@@ -141,7 +142,9 @@ class Simulator:
             for i, weights in enumerate(manifest.weights, len(inputs)):
                 rows[weights.name].tofile(scratch / f"x{i}")
             vcd = [Path(waveform).absolute()] if waveform else []
-            printed = run_tool([program, scratch, *vcd], self.folder)
+            (thousandths := scratch / "progress").touch()
+            with progress.track("Simulating", 1000, lambda: thousandths.stat().st_size):
+                printed = run_tool([program, scratch, *vcd], self.folder)
             if missing := _MISSING_IMAGE.search(printed):  # Verilator only warns, and runs on
                 raise InputError(f"{missing[1]} is missing from {self.folder}. Build it again.")
             self._judge(printed, *printed.splitlines()[-1].split())

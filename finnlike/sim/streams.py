@@ -12,7 +12,7 @@ from finnlike.sim.rtl import Run
 def stream_tensors(partition: Partition, run: Run) -> Iterator[tuple[Edge, Array]]:
     """Each recorded edge in dependency order, with integers of shape [frames, *tensor.shape].
 
-    They are decoded one at a time, since they take up to 64 times the memory of their beats.
+    They are decoded one at a time, since they take up to 8 times the memory of their beats.
     """
     frames = len(run.outputs[0])
     for edge in partition.edges:
@@ -26,4 +26,4 @@ def stream_tensors(partition: Partition, run: Run) -> Iterator[tuple[Edge, Array
                 "The RTL is at fault: if it was edited, build it again."
             )
         # Padding needs no input, so it can run ahead into a further frame.
-        yield edge, StreamPort(name, edge.tensor.shape, edge.stream).unpack(beats[:expected])
+        yield edge, StreamPort(name, edge.tensor.shape, edge.stream).unpack_narrow(beats[:expected])

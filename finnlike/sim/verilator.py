@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from finnlike import progress
 from finnlike.backend.files import write_files
 from finnlike.errors import MissingToolError
 from finnlike.intmath import ceil_div
 from finnlike.tools.cache import cached
 from finnlike.tools.catalog import CXX, VERILATOR
-from finnlike.tools.programs import cores, run_tool, run_tools
+from finnlike.tools.programs import cores, in_parallel, run_tool, run_tools
 
 _VERILATE = (
     *("--cc", "-O3", "--x-assign", "fast", "--x-initial", "unique", "--no-timing", "--assert"),
@@ -26,6 +27,11 @@ _PRELUDE = Path(__file__).with_name("prelude.hpp").read_text()
 _MAX_UNIT_BYTES = 3 << 20
 #: With less than this for each core, a further run of the compiler costs more than it saves.
 _MIN_UNIT_BYTES = 400_000
+#: Rough speeds in bytes a second, for the progress line: Verilator's input, and g++'s by level.
+_VERILATING_RATE = 30_000
+_COMPILING_RATES = {"-O2": 100_000, "-O0": 400_000}
+#: What any run of g++ takes, for Verilator's headers.
+_START_SECONDS = 2
 
 
 @cache
@@ -82,7 +88,8 @@ def compile_model(
         work = folder / "work"
         files = {f"{n}_{Path(name).name}": text for n, (name, text) in enumerate(sources.items())}
         write_files(work, {**files, "driver.cpp": driver})
-        run_tool([verilator, *verilate, "--top-module", top, "-Mdir", ".", *files], work)
+        with progress.track("Verilating", guess=sum(map(len, files.values())) / _VERILATING_RATE):
+            run_tool([verilator, *verilate, "--top-module", top, "-Mdir", ".", *files], work)
         objects = _compile_units(compiler, work)
         runtime = _runtime(compiler, version, include, trace)
         link = [compiler[0], *link_options, "-o", f"../{product}", "-pthread"]
@@ -109,7 +116,8 @@ def _compile_units(compiler: Sequence[str], work: Path) -> list[str]:
     one_level = any(flag.startswith("-O") for flag in compiler)
     files = sorted(work.glob("*.cpp"), key=lambda path: -path.stat().st_size)
     run_once = {f for f in files if "Slow" in f.name and not one_level}
-    commands: list[list[str | Path]] = []
+    #: Each with about the seconds that it takes.
+    commands: list[tuple[list[str | Path], float]] = []
     for slow, level in ((False, "-O2"), (True, "-O0")):
         sizes = {f.name: f.stat().st_size for f in files if (f in run_once) == slow}
         if not sizes:
@@ -123,8 +131,18 @@ def _compile_units(compiler: Sequence[str], work: Path) -> list[str]:
         for unit in units:
             name = f"unit_{len(commands)}.cc"
             (work / name).write_text(_PRELUDE + "".join(f'#include "{p}"\n' for p in unit))
-            commands.append(_command(compiler, level, name))
-    run_tools(commands, work)
+            seconds = _START_SECONDS + sum(map(sizes.__getitem__, unit)) / _COMPILING_RATES[level]
+            commands.append((_command(compiler, level, name), seconds))
+    total_seconds = sum(seconds for _, seconds in commands)
+    guess = total_seconds / min(cores(), len(commands))
+    with progress.track("Compiling the simulator", total_seconds, guess=guess) as compiled:
+
+        def run(job: tuple[list[str | Path], float]) -> None:
+            command, seconds = job
+            run_tool(command, work)
+            compiled.advance(seconds)
+
+        in_parallel(run, commands)
     return [f"unit_{number}.o" for number in range(len(commands))]
 
 
@@ -133,7 +151,9 @@ def _runtime(compiler: Sequence[str], version: str, include: Path, trace: bool) 
     parts = ["verilated", "verilated_threads", *(["verilated_vcd_c"] if trace else [])]
 
     def build(folder: Path) -> None:
-        run_tools([_command(compiler, "-O1", include / f"{part}.cpp") for part in parts], folder)
+        commands = [_command(compiler, "-O1", include / f"{part}.cpp") for part in parts]
+        with progress.track("Compiling Verilator's library", guess=5 * _START_SECONDS):
+            run_tools(commands, folder)
 
     folder = cached("runtime", [version, *compiler], build)
     return [folder / f"{part}.o" for part in parts]

@@ -11,6 +11,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import Any, TypeVar
 
+from finnlike import memory
 from finnlike.errors import BuildError, MissingToolError
 from finnlike.tools.cache import cache_root, locked
 
@@ -20,6 +21,7 @@ _Result = TypeVar("_Result")
 #: A shell script that reads lines of process groups, and kills those on the last line once its
 #: input closes. The input closes however this process ends, even by a signal that cannot be caught.
 _REAPER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups'
+_FREE_MEMORY = "Allow it more, or run one program at a time with FINNLIKE_JOBS=1."
 
 
 class _Jobs:
@@ -134,7 +136,9 @@ def _failure(name: str, status: int, output: str) -> str:
     if "No space left on device" in output:
         return f"{name} ran out of disk space. Free some, here or in {cache_root()}, and retry."
     if status == -signal.SIGKILL or "Killed signal" in output:
-        return f"{name} was killed, most likely for lack of memory. Free some and retry."
+        return f"{name} was killed, most likely for lack of memory. {_FREE_MEMORY}"
+    if memory.tells_of_exhaustion(output):
+        return f"{name} ran out of memory. {_FREE_MEMORY}"
     lines = output.strip().splitlines()
     errors = list(dict.fromkeys(line for line in lines if "error" in line.lower()))
     return f"{name} failed with status {status}:\n" + "\n".join(errors[:10] or lines[-10:])

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from finnlike import memory
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, frame_results
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.types import Array
+from finnlike.progress import Progress
 from finnlike.verification.float_error import EXACT, ROUNDING, ErrorBounds, is_short
 from finnlike.verification.reference import Reference
 
@@ -106,22 +108,25 @@ class Comparison:
         design, source = Design(stage), reference.graph
         self._writers = {name: instance for instance in design.layers for name in instance.outputs}
         self._used = {*source.outputs, *source.consumers()}
+        self._last_reader = {name: node for node in source.nodes for name in node.reads}
         self._on_host = design.graph.producers().keys() & source.producers().keys()
         #: The source's tensors that were compared.
         self.compared: set[str] = set()
         #: For each frame with an input that lies between the values of its datatype: where.
         self.rounded_inputs: dict[int, Difference] = {}
 
-    def differences(self, frames: Sequence[Frame]) -> Iterator[Difference]:
-        """Each frame's differences in graph order, up to its first fault."""
-        reference = self.reference
+    def differences(
+        self, frames: Sequence[Frame], work: Progress | None = None
+    ) -> Iterator[Difference]:
+        """Each frame's differences in graph order, up to its first fault. `work` counts frames."""
+        reference, work = self.reference, work or Progress(len(frames))
         kept = {*self._on_host, *(encoding.stream for encoding in self._encodings.values())}
         for number, results in enumerate(frame_results(self.stage, frames, keep=kept)):
             tensors = reference.graph.constants | reference.inputs(frames[number])
             frame = _FrameState(number, results, tensors, ErrorBounds(reference, tensors))
             for name in reference.graph.inputs:
                 self._compare_input(frame, name)
-            for difference in self._compare_nodes(frame):
+            for difference in self._compare_nodes(frame, work):
                 yield difference
                 if not difference.tie:
                     break
@@ -137,29 +142,43 @@ class Comparison:
                 )
             self._continue_from(frame, name, [observed], quantized=True)
 
-    def _compare_nodes(self, frame: _FrameState) -> Iterator[Difference]:
+    def _compare_nodes(self, frame: _FrameState, work: Progress) -> Iterator[Difference]:
         #: For each tensor that the stage lacks: the quantizer that it comes straight from.
         unjudged: dict[str, Node] = {}
         #: A stream is judged where it first appears, and after that only as a quantizer's result.
         seen: set[str] = set()
-        for node in self.reference.graph.nodes:
-            ran = self.reference.advance(node, frame.source)
-            for name in filter(self._used.__contains__, node.outputs):
-                quantizer = _quantizer(node, frame.source[name], unjudged) if ran else node
-                forms = list(self._observe(frame, name, skip=() if quantizer else seen))
-                seen.update(form.stream for form in forms)
-                if not forms:
-                    unjudged |= {name: quantizer} if quantizer else {}
-                elif not ran:  # what follows can still be judged
-                    info = self.stage.info.get(name)
-                    frame.source[name] = forms[0].values.astype(info.dtype if info else np.float32)
-                    frame.errors[name] = forms[-1].noise
-                else:
-                    self.compared.add(name)
-                    judged = (self._judge(frame, node, quantizer, name, form) for form in forms)
-                    if differences := list(filter(None, judged)):
-                        yield min(differences, key=lambda difference: difference.tie)
-                    self._continue_from(frame, name, forms, quantized=bool(quantizer))
+        #: The tensors that a later node reads.
+        live: set[str] = set()
+        nodes = self.reference.graph.nodes
+        for node in nodes:
+            with memory.charged_to(f"Checking {node}"):
+                yield from self._compare_node(frame, node, unjudged, seen)
+            live.update(self._last_reader.keys() & node.outputs)
+            live.difference_update(name for name in node.reads if self._last_reader[name] is node)
+            not_yet_quantized = (x for n in live & unjudged.keys() for x in unjudged[n].inputs[:1])
+            frame.errors.keep_only([*live, *not_yet_quantized])
+            work.advance(1 / len(nodes))
+
+    def _compare_node(
+        self, frame: _FrameState, node: Node, unjudged: dict[str, Node], seen: set[str]
+    ) -> Iterator[Difference]:
+        ran = self.reference.advance(node, frame.source)
+        for name in filter(self._used.__contains__, node.outputs):
+            quantizer = _quantizer(node, frame.source[name], unjudged) if ran else node
+            forms = list(self._observe(frame, name, skip=() if quantizer else seen))
+            seen.update(form.stream for form in forms)
+            if not forms:
+                unjudged |= {name: quantizer} if quantizer else {}
+            elif not ran:  # what follows can still be judged
+                info = self.stage.info.get(name)
+                frame.source[name] = forms[0].values.astype(info.dtype if info else np.float32)
+                frame.errors[name] = forms[-1].noise
+            else:
+                self.compared.add(name)
+                judged = (self._judge(frame, node, quantizer, name, form) for form in forms)
+                if differences := list(filter(None, judged)):
+                    yield min(differences, key=lambda difference: difference.tie)
+                self._continue_from(frame, name, forms, quantized=bool(quantizer))
 
     def _observe(self, frame: _FrameState, name: str, skip: Collection[str]) -> Iterator[_Observed]:
         """The tensor on the host, then in its stream. A stream in `skip` is not read on its own."""
@@ -237,7 +256,7 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
 
 
 def _decoded(encoding: Encoding, stream: Array) -> _Observed:
-    codes = stream.reshape(-1)[encoding.index]
+    codes = stream.reshape(-1)[encoding.index].astype(np.int64, copy=False)
     if encoding.affine is None:
         values = np.broadcast_to(encoding.decode(codes), np.shape(codes))
         return _Observed(values, np.zeros(()), encoding.stream)

@@ -7,7 +7,7 @@ An operator that is not named here gets 4 roundings of its result. If it errs by
 reported as a fault until it has a bound of its own.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import prod, sqrt
@@ -15,7 +15,7 @@ from math import prod, sqrt
 import numpy as np
 
 from finnlike.errors import ModelError
-from finnlike.graph.graph import Node
+from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
 from finnlike.verification.reference import Reference
 
@@ -67,10 +67,11 @@ def _magnitude(values: Array) -> Array:
 class ErrorBounds:
     """The bounds of one frame, whose tensors are `tensors`. Each is worked out when asked for."""
 
-    def __init__(self, reference: Reference, tensors: Mapping[str, Array]) -> None:
+    def __init__(self, reference: Reference, tensors: dict[str, Array]) -> None:
         self._reference, self._tensors = reference, tensors
         self._producers = reference.graph.producers()
         self._bounds: dict[str, Array] = {}
+        self._needed: set[str] = set()
 
     def __setitem__(self, name: str, bound: Array) -> None:
         self._bounds[name] = bound
@@ -87,6 +88,19 @@ class ErrorBounds:
                 with np.errstate(all="ignore"):
                     self._bounds[waiting[-1]] = np.nan_to_num(self._output_bound(node, waiting[-1]))
         return self._bounds[name]
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        """Of the tensors kept so far, keeps only these and those that their bounds may need."""
+
+        def operands(name: str) -> list[str]:
+            node = None if name in self._bounds else self._producers.get(name)
+            return node.reads if node else []
+
+        needed = {name for name in reachable(names, operands) if name in self._producers}
+        for name in self._needed - needed:
+            self._tensors.pop(name, None)
+            self._bounds.pop(name, None)
+        self._needed = needed
 
     def _output_bound(self, node: Node, name: str) -> Array:
         """The node's own rounding, and what the errors of its operands become."""

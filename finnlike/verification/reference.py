@@ -4,7 +4,6 @@ A user's file never passes through finnlike's import, lowering, tidying or quant
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ import onnx
 import onnx.inliner
 from qonnx.core.modelwrapper import ModelWrapper
 
+from finnlike import memory
 from finnlike.errors import ModelError
 from finnlike.graph.graph import QONNX_DOMAIN, Graph, Info, Node
 from finnlike.graph.host import is_constant, run_host_node
@@ -93,8 +93,10 @@ class Reference:
             # onnxruntime lacks some types of some operators, and numpy cannot hand it 4-bit ones.
             # The evaluator would apply a product's parameters for rows to its columns.
             if node.op_type not in INTEGER_PRODUCTS:
-                with suppress(Exception):  # the evaluator's errors share no narrower base
+                try:
                     return self._in_onnx(node, given)
+                except Exception as error:  # the evaluator's errors share no narrower base
+                    memory.reraise_exhaustion(error, f"Running {node}")
             if self._imported:
                 return run_host_node(node, self.graph, given)
             raise
@@ -133,4 +135,5 @@ def whole_outputs(model: ModelWrapper, frames: Sequence[Mapping[str, Array]]) ->
         session = open_session(model.model.SerializeToString())
         return [session.run(None, dict(frame)) for frame in frames]
     except Exception as error:  # onnxruntime's errors share no narrower base
+        memory.reraise_exhaustion(error, "Running the model whole")
         raise ModelError(f"onnxruntime cannot run the model whole: {error}") from None

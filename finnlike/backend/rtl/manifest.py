@@ -66,12 +66,17 @@ class StreamPort:
 
     def unpack(self, beats: Array) -> Array:
         """The inverse of `pack`."""
+        return self.unpack_narrow(beats).astype(np.int64)
+
+    def unpack_narrow(self, beats: Array) -> Array:
+        """The same values, in the smallest numpy type that holds them."""
         stream, dtype = self.stream, self.stream.dtype
         values = unpack(beats, stream.lanes, dtype.bits, dtype.signed)
-        # Spare lanes have the index -1, so they sort first and are dropped.
-        layout = stream.layout().ravel()
-        order = np.argsort(layout, kind="stable")[len(layout) - stream.size :]
-        return values.reshape(-1, len(layout))[:, order].reshape(-1, *self.shape).astype(np.int64)
+        spans = values.reshape(-1, stream.span_beats * stream.lanes)
+        if stream.ways > 1:  # spare lanes have the index -1, so they sort first and are dropped
+            order = np.argsort(stream.layout(stream.span), axis=None, kind="stable")
+            spans = spans[:, order[-stream.span :]]
+        return spans[:, : stream.span].reshape(-1, *self.shape)
 
     def to_json(self) -> dict[str, Any]:
         stream = self.stream._asdict() | {"dtype": str(self.stream.dtype)}

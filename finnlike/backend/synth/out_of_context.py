@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from finnlike import progress
 from finnlike.backend.rtl.manifest import TOP
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.backend.synth import nextpnr, yosys
@@ -54,7 +55,14 @@ def check_tools(device: Device) -> None:
 def synthesize(partition: Partition, device: Device, clock_ns: float) -> Synthesis:
     """Synthesizes each layer by itself, and then routes the whole partition if that is possible."""
     check_tools(device)
-    used = in_parallel(lambda layer: synthesize_layer(layer, device.family), partition.layers)
+
+    def synthesize_one(instance: Instance) -> Resources:
+        resources = synthesize_layer(instance, device.family)
+        work.advance()
+        return resources
+
+    with progress.track("Synthesizing", len(partition.layers)) as work:
+        used = in_parallel(synthesize_one, partition.layers)
     names = (instance.name for instance in partition.layers)
     result = Synthesis(dict(zip(names, used, strict=True)), yosys.version(), clock_ns)
     if device.traits.bitstream is None or not result.total.fits_in(device.capacity):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
+from finnlike import progress
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, execute
 from finnlike.errors import ModelError
@@ -149,7 +150,9 @@ class _Trace:
 
     def run(self, actual: Sequence[Outputs], verdict: Verdict) -> None:
         """Enters ties, faults and gaps in the verdict. `actual` is what the model gave."""
-        for traced in self._comparison.differences(self._frames):
+        with progress.track("Comparing with the source", len(self._frames)) as work:
+            differences = list(self._comparison.differences(self._frames, work))
+        for traced in differences:
             if traced.tie:
                 verdict.ties.setdefault(traced.frame, str(traced))
             else:

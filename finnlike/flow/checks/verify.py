@@ -14,6 +14,7 @@ from finnlike.errors import DeadlockError, InputError, VerificationError
 from finnlike.flow.arrays import numbered, write_npz
 from finnlike.flow.checks import kinds
 from finnlike.flow.checks.compare import Outputs, Verdict, input_names, judge, outputs_of, renamed
+from finnlike.flow.checks.footprint import require_room
 from finnlike.flow.checks.kinds import FOLDER, Check
 from finnlike.flow.checks.source import Source, source_of
 from finnlike.flow.checks.user_arrays import given_frames, given_outputs
@@ -79,6 +80,7 @@ def _run(model: ModelWrapper, cfg: DataflowBuildConfig, check: Check, remark: st
         design = Design(model)
         legalize_folding(design)
         model = design.to_model()
+    require_room(Design(model), check.in_rtl)
     source = source_of(model, cfg)
     # The user's arrays go by the source's names, which a custom step may have changed.
     named = source.tidy if source and _takes_the_same(source.tidy, model) else model

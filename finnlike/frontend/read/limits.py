@@ -2,16 +2,24 @@
 
 from collections.abc import Iterable
 from math import prod
+from pathlib import Path
 
 import onnx
 
+from finnlike import memory
 from finnlike.errors import ModelError
+from finnlike.graph.graph import Graph, Info, Node
 
 MAX_NODES = 100_000
 #: Elements of one tensor: a weight, or one frame of an activation.
 MAX_ELEMENTS = 1 << 27
 #: Elements of all the constants that tidying computes.
 MAX_COMPUTED = 1 << 29
+#: The copies of a file or of a computed constant that exist at once: read, decoded and saved.
+_COPIES = 3
+#: What a build takes for each weight while it turns a tensor into integers, and from then on.
+_CONVERTING_BYTES, _KEPT_BYTES = 32, 8
+_SMALLER = "Use a model with fewer weights."
 
 
 def check_elements(name: str, dims: Iterable[int | str]) -> None:
@@ -31,3 +39,24 @@ def check_sizes(proto: onnx.ModelProto) -> None:
         )
     for tensor in proto.graph.initializer:
         check_elements(tensor.name, tensor.dims)
+
+
+def check_file(path: Path, size: int) -> None:
+    memory.require(_COPIES * size, f"Reading {path}", _SMALLER)
+
+
+def check_result(node: Node, results: Iterable[Info | None]) -> None:
+    """Before a node on constants is run."""
+    known = (info for info in results if info and info.static)
+    size = sum(prod(map(int, info.dims or ())) * info.dtype.itemsize for info in known)
+    memory.require(_COPIES * size, f"Computing the constant result of {node}", _SMALLER)
+
+
+def check_weights(graph: Graph) -> None:
+    """Refuses constants that the rest of the build cannot hold, naming the largest."""
+    readers = {name: node for node in graph.nodes for name in node.reads if name in graph.constants}
+    sizes = {name: graph.constants[name].size for name in readers}
+    if largest := max(sizes, key=sizes.__getitem__, default=None):
+        what = f"Building with {sum(sizes.values()):,} constants, {sizes[largest]:,} of them in"
+        needed = _KEPT_BYTES * sum(sizes.values()) + _CONVERTING_BYTES * sizes[largest]
+        memory.require(needed, f"{what} '{largest}' of {readers[largest]},", _SMALLER)

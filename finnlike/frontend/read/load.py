@@ -9,7 +9,7 @@ from onnx import external_data_helper
 from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.errors import ModelError
-from finnlike.frontend.read.limits import check_sizes
+from finnlike.frontend.read.limits import check_file, check_sizes
 from finnlike.graph.graph import QONNX_DOMAIN
 
 #: By the bytes that a file starts with: what to say of it.
@@ -31,6 +31,7 @@ def load_model(path: Path | str) -> ModelWrapper:
     """A source model, with its external data, or one that a step saved."""
     path = Path(path)
     try:
+        check_file(path, path.stat().st_size)
         data = path.read_bytes()
     except OSError as error:
         raise ModelError(
@@ -71,6 +72,7 @@ def _is_all_utf8(message: Any) -> bool:
 def _load_external_data(proto: onnx.ModelProto, path: Path) -> None:
     folder = path.parent.resolve()
     attached = [a.t for node in proto.graph.node for a in node.attribute if a.HasField("t")]
+    files = set()
     for tensor in (*proto.graph.initializer, *attached):
         if external_data_helper.uses_external_data(tensor):
             location = next((e.value for e in tensor.external_data if e.key == "location"), "")
@@ -81,6 +83,8 @@ def _load_external_data(proto: onnx.ModelProto, path: Path) -> None:
                 )
             if not (folder / location).is_file():
                 raise ModelError(f"{subject}, which is missing. Put that file beside the model.")
+            files.add(folder / location)
+    check_file(path, sum(file.stat().st_size for file in files))
     try:
         external_data_helper.load_external_data_for_model(proto, str(folder))
     except (OSError, ValueError, onnx.checker.ValidationError) as error:

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from finnlike.errors import ModelError
-from finnlike.frontend.read.limits import MAX_COMPUTED, check_elements
+from finnlike.frontend.read.limits import MAX_COMPUTED, check_elements, check_result, check_weights
 from finnlike.graph.elementwise import quantized_dtype
 from finnlike.graph.graph import DOMAIN, Graph, Info, Node
 from finnlike.graph.host import is_constant, run_host_node
@@ -44,6 +44,7 @@ def infer_shapes_and_constants(graph: Graph) -> None:
             part = shape[node.attrs.get("start") : node.attrs.get("end")]
             graph.constants[names[0]] = part if node.op_type == "Shape" else np.array(shape.prod())
         elif is_constant(node, graph) and node.op_type not in (*QUANTIZING, "Loop"):
+            check_result(node, infos)
             results = run_host_node(node, graph, {})
             graph.constants.update(zip(names, results, strict=True))
             if (computed := computed + sum(np.size(y) for y in results)) > MAX_COMPUTED:
@@ -57,6 +58,7 @@ def infer_shapes_and_constants(graph: Graph) -> None:
         if not graph.info_of(name) and name in stated:
             graph.info[name] = stated[name]
     graph.prune()
+    check_weights(graph)
 
 
 def _infer(node: Node, graph: Graph) -> list[Info | None]:

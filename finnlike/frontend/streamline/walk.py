@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from finnlike import memory, progress
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.instance import Instance, is_layer
 from finnlike.dataflow.layer import Refusal
@@ -69,8 +70,10 @@ def streamline(tidy: Graph) -> Streamlined:
     while True:
         scope = Scope(tidy, {op_type: rules[0].layout for op_type, rules in RULES.items()})
         visitor = _NodeVisitor(scope, kept_on_host)
-        for node in scope.source.nodes:
-            visitor.visit(node)
+        with progress.track("Streamlining", len(scope.source.nodes)) as work:
+            for node in work.over(scope.source.nodes):
+                with memory.charged_to(f"Streamlining {node}"):
+                    visitor.visit(node)
         for name in scope.source.outputs:
             scope.to_host(name)
         design = Design(scope.host.graph)

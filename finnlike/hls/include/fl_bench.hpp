@@ -55,6 +55,7 @@ class Bench {
       compare(port, beat, digits);
     }
     if (!stream.empty()) fail(port, "has more beats than a frame");
+    if (records_) file(port, std::ios::out).flush();  // the file's size shows the progress
   }
 
   // The exit status.
