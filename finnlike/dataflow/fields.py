@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from finnlike.dataflow.layer import Layer
+from finnlike.dataflow.loop import Loop
+from finnlike.dataflow.order import Order
 from finnlike.errors import ModelError
 from finnlike.graph.types import Array, IntType, Tensor, narrowed
 
@@ -111,6 +113,11 @@ def _to_json(value: Any, where: str) -> Any:
         return {"bits": int(value.bits), "signed": bool(value.signed)}
     if type(value) is Tensor:
         return {"shape": _to_json(value.shape, where), "dtype": _to_json(value.dtype, where)}
+    if type(value) is Order:
+        loops = [
+            [x.count, x.stride] if x.listed is None else x.listed.tolist() for x in value.loops
+        ]
+        return {"shape": _to_json(value.shape, where), "start": value.start, "loops": loops}
     raise ModelError(
         f"{where} holds a value of type {type(value).__name__}, which cannot be saved. Use an "
         "array, or else int, float, bool, str, None, IntType, Tensor or tuples of those."
@@ -120,6 +127,10 @@ def _to_json(value: Any, where: str) -> Any:
 def _from_json(data: Any) -> Any:
     if isinstance(data, list):
         return tuple(map(_from_json, data))
+    if isinstance(data, dict) and "loops" in data:
+        # A list of offsets starts with 0, which no count is.
+        loops = (Loop(*x) if x[0] else Loop(len(x), listed=np.array(x)) for x in data["loops"])
+        return Order.nested(data["shape"], data["start"], loops)
     if isinstance(data, dict):
         kind = Tensor if "shape" in data else IntType
         return kind(**{key: _from_json(item) for key, item in data.items()})

@@ -7,7 +7,7 @@ the axis of a reflected border. `np.asarray` lists the whole array.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -79,6 +79,12 @@ class Order:
         """Whether it counts 0, 1, 2 and so on."""
         return self == numbered(self.shape)
 
+    @property
+    def period(self) -> int:
+        """The length of the shortest run of elements of which all are copies."""
+        repeats = self.loops and not self.loops[0].span
+        return self.size // self.loops[0].count if repeats else self.size
+
     def reshape(self, shape: Sequence[int]) -> Order:
         rest = prod(size for size in shape if size != -1)
         shape = tuple(self.size // rest if size == -1 else int(size) for size in shape)
@@ -108,7 +114,7 @@ class Order:
     def take(self, picks: Picks, axis: int) -> Order:
         return self.picked({axis: picks})
 
-    def picked(self, picks: dict[int, Picks]) -> Order:
+    def picked(self, picks: Mapping[int, Picks]) -> Order:
         """The array with only these indices, none of them negative, along each of these axes."""
         shape, start, loops = list[int](), 0, list[Loop]()
         for axis, stride in enumerate(_row_major_strides(self.shape)):
@@ -181,7 +187,8 @@ class Order:
             if all(not by or (x.listed is None and 0 <= at + by < x.count) for x, at, by in digits):
                 return _DigitMoves(np.minimum(whole_move, 0), np.maximum(whole_move, 0), True)
         passes = self._digits(first + loop.offsets)
-        return _DigitMoves(*(ends - passes[:, 0] for ends in (passes.min(1), passes.max(1))), False)
+        moves = passes - passes[:, :1]
+        return _DigitMoves(moves.min(axis=1), moves.max(axis=1), False)
 
     def _clashing(self, first: int, moves: list[_DigitMoves]) -> slice | None:
         """A run of loops whose effects on some digit do not simply add up."""
@@ -212,15 +219,25 @@ class Order:
         used = Order.nested([count], self.min(), rising)
         return used, Order.nested(self.shape, first_place, place_loops)
 
+    def first_of_each(self) -> Order:
+        """For each value that occurs, in rising order, the number of its first element."""
+        if (significance := self._significance()) is None:
+            return Order.of(np.unique(self, return_index=True)[1])
+        return self._elements_by_value(significance, _first_of_each)
+
     def argsort(self) -> Order:
         """The elements' numbers by rising value, with equal values in their own order."""
         significance = self._significance()
         lists = (loop.listed for loop in self.loops if loop.listed is not None)
         if significance is None or any(len(np.unique(x)) < len(x) for x in lists):
             return Order.of(np.argsort(np.asarray(self), axis=None, kind="stable"))
-        counts = [loop.count for loop in self.loops]
-        passes = {k: _argsort(loop) for k, loop in enumerate(self.loops)}
-        return numbered(counts).picked(passes).transpose(significance).ravel()
+        return self._elements_by_value(significance, _argsort)
+
+    def _elements_by_value(self, significance: list[int], passes: Callable[[Loop], Picks]) -> Order:
+        """The elements at those passes of each loop, with the loops nested by significance."""
+        elements = numbered([loop.count for loop in self.loops])
+        chosen = elements.picked(dict(enumerate(map(passes, self.loops))))
+        return chosen.transpose(significance).ravel()
 
     def _significance(self) -> list[int] | None:
         """The loops, such that each steps over all that the later ones span. None if none such."""
@@ -279,6 +296,12 @@ def _unique(loop: Loop) -> tuple[Order, Order]:
     if not loop.stride:
         return numbered([1]), Order.strided([loop.count], [0])
     return Order.strided([loop.count], [abs(loop.stride)]), Order.of(_argsort(loop))
+
+
+def _first_of_each(loop: Loop) -> Picks:
+    if loop.listed is not None:
+        return np.unique(loop.listed, return_index=True)[1]
+    return _argsort(loop) if loop.stride else range(1)
 
 
 def _argsort(loop: Loop) -> Picks:

@@ -13,12 +13,13 @@ import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import Order, numbered
 from finnlike.frontend.numerics.linear import Line
 from finnlike.frontend.read.shapes import QUANTIZING
 from finnlike.frontend.streamline.expr import Scaled
 from finnlike.frontend.streamline.normal_forms import to_affine, to_zero_offset
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, numbered
+from finnlike.frontend.streamline.value import Value
 from finnlike.frontend.streamline.weights import Weights, integer_weights, stated_scales
 from finnlike.graph import elementwise
 from finnlike.graph.declared import datatype_grid
@@ -157,7 +158,7 @@ def _input_weights(
         )
     step, lo, hi = _multiples(grid)
     shape = scope.source.shape(name)
-    elements, steps = arrange(numbered(shape)), arrange(np.broadcast_to(step, shape))
+    elements, steps = arrange(np.asarray(numbered(shape))), arrange(np.broadcast_to(step, shape))
     if np.any(steps != steps[:, :1, :1]):
         raise Refusal("the scale of its run-time weights varies within an output channel")
     signs = grid.bipolar and (lo, hi) == (-1, 1)
@@ -196,5 +197,5 @@ def feeds(
     """
     if writable is None or writable.grid is None or writable.elements is None:
         return {}
-    codes = scope.host.quantize_in(writable.tensor, writable.grid, order(writable.elements))
-    return {"weights": codes.stream}
+    elements = Order.of(order(writable.elements))
+    return {"weights": scope.host.quantize_in(writable.tensor, writable.grid, elements).stream}

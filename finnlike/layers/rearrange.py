@@ -4,7 +4,8 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
+from itertools import takewhile
+from math import gcd, prod
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from finnlike.dataflow.folding import Folding, Pins
 from finnlike.dataflow.kernel import Constant, Kernel, Ram, Rom
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.module import Bits, Image, Module, Parameter
+from finnlike.dataflow.order import Order
 from finnlike.dataflow.schedule import Read, Schedule, Wait, Write, registered
 from finnlike.dataflow.stream import Ports, Stream, divisors
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
@@ -19,7 +21,7 @@ from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import clog2
 from finnlike.layers.parts.fitted import Parts, _Fitted
-from finnlike.layers.parts.loop_nest import LoopNest, find_loops
+from finnlike.layers.parts.loop_nest import LoopNest
 
 #: The most lanes that are rearranged by wiring alone.
 _WIDEST_SHUFFLE = 1024
@@ -32,13 +34,16 @@ _LONGEST_LIST_IN_LUTS = 1024
 class AddressSequence:
     """Beats of a block of `beats`, as fl_walk names them: by loops if those fit, else by a list."""
 
-    def __init__(self, addresses: Array, beats: int) -> None:
+    def __init__(self, addresses: Order, beats: int) -> None:
         self.addresses, self.beats, self.bits = addresses, beats, max(clog2(beats), 1)
-        self.loops, self.starts = find_loops(addresses)
-        self.is_listed = len(self.starts) > 1
+        strided = list(takewhile(lambda loop: loop.listed is None, reversed(addresses.loops)))
+        #: The inner loops that have strides, and the address at which each pass of them starts.
+        self.loops = LoopNest(tuple(x.count for x in strided), tuple(x.stride for x in strided))
+        self.starts = addresses[:: self.loops.iterations]
+        self.is_listed = self.starts.size > 1
 
     def cost(self, family: Family) -> Resources:
-        length = len(self.addresses)
+        length = self.addresses.size
         counter = logic_cost.counter(length)
         if self.is_listed:
             style = "block" if length > _LONGEST_LIST_IN_LUTS else "distributed"
@@ -49,12 +54,13 @@ class AddressSequence:
         """An instance of a module that holds this sequence's fl_walk."""
         parameters = parameters | {"BEATS": self.beats}
         if self.is_listed:
-            parameters |= {"LISTED": True, "COUNTS": Bits(32, len(self.addresses))}
-            return Module(name, parameters, {"walk": Image(self.addresses[:, None], self.bits)})
+            parameters |= {"LISTED": True, "COUNTS": Bits(32, self.addresses.size)}
+            image = Image(np.asarray(self.addresses, np.int64)[:, None], self.bits)
+            return Module(name, parameters, {"walk": image})
         loops = self.loops if self.loops.counts else LoopNest(counts=(1,), strides=(0,))
         parameters |= {
             "LOOPS": len(loops.counts),
-            "START": int(self.addresses[0]),
+            "START": self.addresses.start,
             "COUNTS": Bits.packed(loops.counts),
             "STRIDES": Bits.packed(loops.strides),
         }
@@ -74,12 +80,32 @@ class _Rearrange(_Fitted):
     shape: Shape
     dtype: IntType
     block: int
-    sources: Array
+    sources: Array | None = None
     fill: int = 0
+    #: The elements that the hardware names, in place of `sources`, where loops say it in less.
+    walk: Order | None = None
+
+    @cached_property
+    def _walk(self) -> Order:
+        """Here the input elements of a block, in the order of the output."""
+        return self.walk or Order.of(self._sources)
+
+    @cached_property
+    def _sources(self) -> Array:
+        return np.asarray(self.walk if self.sources is None else self.sources)
+
+    @property
+    def _walked_block(self) -> int:
+        """The size of the block whose elements `_walk` names."""
+        return self.block
+
+    @property
+    def _output_block(self) -> int:
+        return self._walk.size
 
     @property
     def _blocks(self) -> int:
-        return prod(self.shape) // len(self.sources)
+        return prod(self.shape) // self._output_block
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -90,47 +116,48 @@ class _Rearrange(_Fitted):
         return (Tensor(self.shape, self.dtype),)
 
     def execute(self, x: Array) -> Array:
-        y = np.where(self.sources < 0, self.fill, x[..., self.sources])
+        y = np.where(self._sources < 0, self.fill, x[..., self._sources])
         return y.reshape(len(x), *self.shape)
 
     @cached_property
     def _run(self) -> int:
         """The most lanes with which every output beat is a whole input beat, or all fill."""
-        sources = self.sources.astype(np.int64)
-        before, after = sources[:-1], sources[1:]
-        continues_run = np.where(before < 0, after < 0, after == before + 1)
-        output_starts = np.append(0, np.flatnonzero(~continues_run) + 1)
-        input_starts = np.maximum(sources[output_starts], 0)
-        return int(np.gcd.reduce([*output_starts, *input_starts, len(sources), self.block]))
+        walk = self._walk
+        if not walk.loops or walk.loops[-1].stride != 1:
+            return 1
+        *outer, neighbours = walk.loops
+        moves = (x.stride if x.listed is None else int(np.gcd.reduce(x.listed)) for x in outer)
+        return gcd(neighbours.count, walk.start, *moves, self._walked_block)
 
     def foldings(self, pins: Pins) -> Iterator[Folding]:
         yield from (Folding(pe=lanes) for lanes in divisors(self._run) if lanes <= _WIDEST_RUN)
+        longer_block = max(self.block, self._output_block)
         for blocks in divisors(self._blocks):
             f = Folding(pe=blocks * self.block)
-            if self._shuffles(f) and blocks * max(self.block, len(self.sources)) <= _WIDEST_SHUFFLE:
+            if self._shuffles(f) and blocks * longer_block <= _WIDEST_SHUFFLE:
                 yield f
 
     def _shuffles(self, f: Folding) -> bool:
         return f.pe > self._run
 
-    def _beat_sources(self, f: Folding) -> Array:
-        """For each output beat of a block, the input beat that it is, or -1."""
-        return self.sources[:: f.pe].astype(np.int64) // f.pe
-
     def _sequence(self, f: Folding) -> AddressSequence:
-        """The beats that the hardware names: here the input beats, in the order of the output."""
-        return AddressSequence(self._beat_sources(f), self.block // f.pe)
+        """The beats that the hardware names."""
+        beats = self._walked_block // f.pe
+        beat_of_element = Order.strided((beats, f.pe), (1, 0))
+        return AddressSequence(beat_of_element.at(self._walk[:: f.pe]), beats)
 
     def streams(self, f: Folding) -> Ports:
         (x,), (y,) = self.inputs, self.outputs
-        lanes = f.pe // self.block * len(self.sources) if self._shuffles(f) else f.pe
+        lanes = f.pe // self.block * self._output_block if self._shuffles(f) else f.pe
         return Ports((Stream.of(x, f.pe, x.size),), (Stream.of(y, lanes, y.size),))
 
     def schedule(self, f: Folding) -> Schedule:
         if self._shuffles(f):
             steps = np.arange(self.cycles(f))
             return registered(len(steps), [steps], [steps])
-        return self._block_schedule(self.block // f.pe, self._beat_sources(f)).repeat(self._blocks)
+        sequence = self._sequence(f)
+        named = np.asarray(sequence.addresses, np.int64)
+        return self._block_schedule(sequence.beats, named).repeat(self._blocks)
 
     def parts(self, f: Folding, family: Family) -> Parts:
         parts = {"register": memory_cost.register_slice(self.streams(f).outputs[0].bits)}
@@ -148,9 +175,9 @@ class _Rearrange(_Fitted):
             {
                 "BITS": self.dtype.bits,
                 "X_LANES": self.block,
-                "Y_LANES": len(self.sources),
+                "Y_LANES": self._output_block,
                 "BLOCKS": f.pe // self.block,
-                "SOURCES": Bits.packed(self.sources),
+                "SOURCES": Bits.packed(self._sources),
                 "FILL": Bits(self.dtype.bits, self.fill),
             },
         )
@@ -159,13 +186,13 @@ class _Rearrange(_Fitted):
         if not self._shuffles(f):
             return self._beat_kernel(f)
         block_starts = np.arange(0, f.pe, self.block)[:, None]
-        sources = np.where(self.sources < 0, -1, block_starts + self.sources).reshape(-1, 1)
+        sources = np.where(self._sources < 0, -1, block_starts + self._sources).reshape(-1, 1)
         constants = {"STEPS": self.cycles(f), "FILL": self.fill}
         return library_kernel("shuffle", constants, {"sources": Rom(sources)}, header="rearrange")
 
     @abstractmethod
-    def _block_schedule(self, beats: int, sources: Array) -> Schedule:
-        """The schedule of one block of `beats` input beats, given each output beat's source."""
+    def _block_schedule(self, beats: int, named: Array) -> Schedule:
+        """The schedule of one block, given the beats that are `named` among its `beats`."""
 
     @abstractmethod
     def _beat_module(self, f: Folding) -> Module:
@@ -180,8 +207,8 @@ class _Rearrange(_Fitted):
 class Select(_Rearrange):
     """Drops elements and keeps the order of the rest. It stores nothing."""
 
-    def _block_schedule(self, beats: int, sources: Array) -> Schedule:
-        return registered(beats, [np.arange(beats)], [sources])
+    def _block_schedule(self, beats: int, named: Array) -> Schedule:
+        return registered(beats, [np.arange(beats)], [named])
 
     def _beat_module(self, f: Folding) -> Module:
         return self._sequence(f).module("fl_select", {"WIDTH": f.pe * self.dtype.bits})
@@ -194,16 +221,34 @@ class Select(_Rearrange):
 class Pad(_Rearrange):
     """Keeps every element in order, with fill between them. It stores nothing."""
 
-    def _sequence(self, f: Folding) -> AddressSequence:
-        """The output beats that come from the input."""
-        sources = self._beat_sources(f)
-        return AddressSequence(np.flatnonzero(sources >= 0), len(sources))
+    #: The size of a block of the output. It goes with `walk`.
+    padded_block: int | None = None
 
-    def _block_schedule(self, beats: int, sources: Array) -> Schedule:
-        steps, reads = len(sources), np.flatnonzero(sources >= 0)
-        write = Write.into(1, np.arange(steps), steps, latency=1, turnaround=0)
+    @cached_property
+    def _walk(self) -> Order:
+        """The output elements of a block that come from the input."""
+        return self.walk or Order.of(np.flatnonzero(self._sources >= 0))
+
+    @cached_property
+    def _sources(self) -> Array:
+        if self.sources is not None:
+            return self.sources
+        sources = np.full(self._output_block, -1, np.int32)
+        sources[np.asarray(self._walk)] = np.arange(self.block)
+        return sources
+
+    @property
+    def _walked_block(self) -> int:
+        return self._output_block
+
+    @property
+    def _output_block(self) -> int:
+        return self.padded_block or len(self._sources)
+
+    def _block_schedule(self, beats: int, named: Array) -> Schedule:
+        write = Write.into(1, np.arange(beats), beats, latency=1, turnaround=0)
         # Even if it is fill, a block's first step waits until the block's first beat is offered.
-        return Schedule((steps,), (Read(reads, awaited=np.append(0, reads[1:])),), (write,))
+        return Schedule((beats,), (Read(named, awaited=np.append(0, named[1:])),), (write,))
 
     def _beat_module(self, f: Folding) -> Module:
         fill = Bits.packed([self.fill] * f.pe, self.dtype.bits)
@@ -221,8 +266,8 @@ class Reorder(_Rearrange):
     knobs = ("pe", "ram_style")
     ram_styles = ("distributed", "block", "ultra")
 
-    def _block_schedule(self, beats: int, sources: Array) -> Schedule:
-        writer, reader, steps = 0, 1, len(sources)
+    def _block_schedule(self, beats: int, named: Array) -> Schedule:
+        writer, reader, steps = 0, 1, len(named)
         # A block is read once it is all stored, and the block after next takes its half.
         stored = Wait(writer, np.array([beats - 1]), reader, np.array([0]))
         emptied = Wait(reader, np.array([steps - 1]), writer, np.array([2 * beats]))
@@ -254,10 +299,13 @@ class Reorder(_Rearrange):
             "MOST_STEPS": x.beats + y.beats,
             "BEATS": sequence.beats,
             "LOOPS": len(loops.counts),
-            "COUNTS": (*loops.counts, len(sequence.starts), self._blocks),
+            "COUNTS": (*loops.counts, sequence.starts.size, self._blocks),
             "STRIDES": loops.strides or (0,),
         }
-        buffer, starts = Ram(x, depth, f.ram_style), Rom(sequence.starts[None])
+        buffer, starts = (
+            Ram(x, depth, f.ram_style),
+            Rom(np.asarray(sequence.starts, np.int64)[None]),
+        )
         memories: dict[str, Rom | Ram] = {"buffer": buffer, "starts": starts}
         return library_kernel("reorder", constants, memories, header="rearrange", lookahead=depth)
 
@@ -268,7 +316,7 @@ def _mask_kernel(function: str, named: AddressSequence, constants: dict[str, Con
     The block becomes a nest of loops, each with a mark for each of its indices, such that a beat is
     named exactly where all its indices are marked. A slice or a border takes a loop per axis.
     """
-    mask, factors = np.isin(np.arange(named.beats), named.addresses), []
+    mask, factors = np.isin(np.arange(named.beats), np.asarray(named.addresses)), []
     while len(mask) > 1:
         # The shortest inner loop that factors out. The whole mask, which comes last, always does.
         for count in divisors(len(mask))[1:]:
@@ -285,20 +333,22 @@ def _mask_kernel(function: str, named: AddressSequence, constants: dict[str, Con
     return library_kernel(function, constants, {"masks": Rom(masks)}, header="rearrange")
 
 
-def rearrangement(shape: Shape, x: Tensor, sources: Array, fill: int = 0) -> Layer:
+def rearrangement(shape: Shape, x: Tensor, sources: Order | Array, fill: int = 0) -> Layer:
     """The cheapest layer whose output is x[sources], over the smallest block that repeats.
 
     With fill (source -1), the other sources must be all of x in order.
     """
-    # The whole tensor as one block, which comes last, always repeats.
-    for blocks in reversed(divisors(int(np.gcd(x.size, len(sources))))):
-        block, rows = x.size // blocks, sources.reshape(blocks, -1)
-        pattern = rows[0]
-        if pattern.max() < block:
-            repeated = np.where(pattern < 0, -1, pattern + block * np.arange(blocks)[:, None])
-            if np.array_equal(rows, repeated):
-                break
-    if pattern.min() < 0:
-        return Pad(shape, x.dtype, block, pattern, fill)
-    keeps_order = np.all(np.diff(pattern) > 0)
-    return (Select if keeps_order else Reorder)(shape, x.dtype, block, pattern, fill)
+    if isinstance(sources, np.ndarray) and sources.min() < 0:
+        return padding(shape, x, Order.of(np.flatnonzero(sources >= 0)), fill)
+    blocks, walk = Order.of(sources).blocks(x.size)
+    kind = Select if walk.unique()[0] == walk else Reorder
+    if all(loop.listed is not None for loop in walk.loops):
+        return kind(shape, x.dtype, x.size // blocks, np.asarray(walk), fill)
+    return kind(shape, x.dtype, x.size // blocks, fill=fill, walk=walk)
+
+
+def padding(shape: Shape, x: Tensor, places: Order, fill: int) -> Layer:
+    """The layer that puts x's elements at these rising `places` of its output, among fill."""
+    blocks, walk = places.blocks(prod(shape))
+    block, padded_block = x.size // blocks, prod(shape) // blocks
+    return Pad(shape, x.dtype, block, fill=fill, walk=walk, padded_block=padded_block)

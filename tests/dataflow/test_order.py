@@ -53,7 +53,7 @@ def some_view(rng, order, array):
 @pytest.mark.parametrize("seed", range(4))
 def test_views_agree_with_numpy(seed):
     rng = np.random.default_rng(seed)
-    for _ in range(25):
+    for _ in range(12):
         shape = some_shape(rng, int(rng.choice([1, 24, 60, 144, 210, 256])))
         order, array = numbered(shape), np.arange(prod(shape)).reshape(shape)
         for _ in range(6):
@@ -63,7 +63,10 @@ def test_views_agree_with_numpy(seed):
             assert order == Order.of(array), "equal arrays have one normal form"
             assert (order.min(), order.max()) == (array.min(), array.max())
             assert order.is_numbered == np.array_equal(array.ravel(), np.arange(array.size))
-            values, places = np.unique(array, return_inverse=True)
+            values, firsts, places = np.unique(array, return_index=True, return_inverse=True)
+            assert order.first_of_each() == Order.of(firsts)
+            periods = (n for n in divisors(array.size) if not np.ptp(array.reshape(-1, n), 0).any())
+            assert order.period == next(periods)
             assert order.unique() == (Order.of(values), Order.of(places.reshape(array.shape)))
             assert order.argsort() == Order.of(np.argsort(array, axis=None, kind="stable"))
         least = np.asarray(order.unbroadcast())

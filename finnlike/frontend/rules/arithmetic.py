@@ -50,7 +50,7 @@ def _combined(builder: LayerBuilder, a: Value, b: Value, ends: list[int], **how:
 
 def _aligned(builder: LayerBuilder, a: Value, b: Value) -> tuple[Value, Value]:
     """`a` and `b` in streams of one order: the one that they share, or else the larger one's."""
-    if a.tensor.size == b.tensor.size and np.array_equal(a.index, b.index):
+    if a.tensor.size == b.tensor.size and a.index == b.index:
         return a, b
     axes = max(a, b, key=lambda x: min(x.tensor.size, x.index.size)).stream_axes
     return builder.in_order(a, axes), builder.in_order(b, axes)

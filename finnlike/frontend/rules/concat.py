@@ -5,12 +5,13 @@ from math import prod
 
 import numpy as np
 
+from finnlike.dataflow.order import concatenate, numbered
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import Apply, Expr, Scaled, unbroadcast
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, inverse, numbered
+from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.graph.elementwise import Op
 from finnlike.graph.graph import Node
 from finnlike.layers.concat import Concat
@@ -31,10 +32,9 @@ def concat(scope: Scope, node: Node) -> Value:
 def _joined(builder: LayerBuilder, a: Value, b: Value, axis: int, axes: list[int]) -> Value:
     """a and b along `axis`. Unless they share a stream, the new one has its axes in that order."""
     lo, hi, expr = min(a.lo, b.lo), max(a.hi, b.hi), _either(builder.node, a, b, axis)
-    index = np.concatenate([a.index, b.index], axis)
     if a.stream == b.stream:
-        return replace(a, lo=lo, hi=hi, index=index, expr=expr)
-    shape = index.transpose(axes).shape
+        return replace(a, lo=lo, hi=hi, index=concatenate(a.index, b.index, axis), expr=expr)
+    shape = tuple(a.shape[i] + b.shape[i] if i == axis else a.shape[i] for i in axes)
     pixels = shape[: axes.index(axis)]
     a_size, b_size = (x.index.size // prod(pixels) for x in (a, b))
     layer = Concat(pixels, a_size, b_size, a.tensor.dtype, b.tensor.dtype)
@@ -48,7 +48,9 @@ def _either(node: Node, a: Value, b: Value, axis: int) -> Expr:
     positions = np.arange(a.shape[axis] + b.shape[axis])
     from_a = (positions < a.shape[axis]).reshape(-1, *[1] * (len(a.shape) - 1 - axis))
     first, second = (
-        x.taken(numbered(x.shape).take(positions - start, axis, mode="clip")).expr
+        x.picked({axis: np.clip(positions - start, 0, x.shape[axis] - 1)}).expr
+        if x.varies_along([axis])
+        else x.expr
         for x, start in ((a, 0), (b, a.shape[axis]))
     )
     if isinstance(first, Scaled) and isinstance(second, Scaled):

@@ -5,13 +5,14 @@ from math import prod
 import numpy as np
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.rules import matrix
 from finnlike.frontend.rules.geometry import Geometry, from_image, image, in_2d
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import to_affine, with_code_for
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, numbered
+from finnlike.frontend.streamline.value import Value
 from finnlike.frontend.streamline.weights import Weights
 from finnlike.frontend.writable import Writable, weights_of
 from finnlike.graph.graph import Node
@@ -52,21 +53,23 @@ def transposed_convolution(scope: Scope, node: Node) -> Value:
     weights = Weights(codes, weights.input_scale, np.tile(weights.output_scale, prod(stride)))
 
     # Output o is phase (o + crop) % stride of the window that ends at input (o + crop) // stride.
-    picks, before, windows = [], [], []
+    kept, before, windows = dict[int, range](), [], []
     for axis, taps in enumerate(kernel):
-        uncropped = np.arange(geometry.out_size[axis]) + _crop(node, geometry, axis)
-        end, phase = np.divmod(uncropped, stride[axis])
-        first_end = min(int(end[0]), taps - 1)
-        picks.append((end - first_end, phase))
+        crop, size = _crop(node, geometry, axis), geometry.out_size[axis]
+        first_end, last_end = min(crop // stride[axis], taps - 1), (crop + size - 1) // stride[axis]
+        first = crop - first_end * stride[axis]
+        kept[1 + axis] = range(first, first + size)
         before.append(taps - 1 - first_end)
-        windows.append(max(int(end[-1]) + 1, geometry.size[axis]) - first_end)
+        windows.append(max(last_end + 1, geometry.size[axis]) - first_end)
     plain = Geometry(geometry.size, tuple(windows), kernel, before=tuple(before))
     y = _convolved(scope, image(scope.value(node.inputs[0])), weights, plain, writable)
     # As [image, row, row phase, column, column phase, group, output].
-    elements = numbered((*y.shape[:3], groups, *stride, outputs)).transpose(0, 1, 4, 2, 5, 3, 6)
-    (row, row_phase), (column, column_phase) = picks
-    elements = elements[:, row, row_phase][:, :, column, column_phase]
-    y = y.taken(elements.reshape(*elements.shape[:3], -1))
+    elements = numbered((*y.shape[:3], groups, *stride, outputs)).transpose((0, 1, 4, 2, 5, 3, 6))
+    y = y.taken(elements.reshape((y.shape[0], *np.multiply(windows, stride), -1)))
+    # Cutting a window's phases apart leaves no regular order, so those are interleaved first.
+    ends = np.array([(part.start, part.stop) for part in kept.values()])
+    cuts_phases = np.any(ends.T % stride)
+    y = (scope.builder.in_order(y) if cuts_phases else y).picked(kept)
     return from_image(matrix.with_bias(scope, y, scope.constant(node, 2, "bias")), len(shape))
 
 

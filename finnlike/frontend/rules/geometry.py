@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.streamline.builder import LayerBuilder
-from finnlike.frontend.streamline.value import Value, channels_last, inverse, numbered
+from finnlike.frontend.streamline.value import Value, channels_last, inverse
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.types import Shape
 from finnlike.layers.window import Window

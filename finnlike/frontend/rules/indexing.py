@@ -3,13 +3,14 @@
 import numpy as np
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.numerics.table import LONGEST_TABLE
-from finnlike.frontend.rules.views import movement
+from finnlike.frontend.rules.views import constant_gather
 from finnlike.frontend.streamline.expr import constants, evaluate
 from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, inverse, numbered
+from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.frontend.streamline.weights import integer_weights, stated_scales
 from finnlike.graph.graph import Node
 from finnlike.layers.lookup import Lookup
@@ -59,11 +60,11 @@ def _ranked_alike(x: Value) -> Value:
 
 
 @rule("Gather")
-def gather(scope: Scope, node: Node) -> Value | dict[str, Value]:
+def gather(scope: Scope, node: Node) -> Value:
     """A Gather by constant indices is a view, and one from a constant table is a Lookup."""
     source, builder, (table_name, name) = scope.source, scope.builder, node.inputs
     if table_name not in source.constants:
-        return movement(scope, node)
+        return constant_gather(scope, node)
     table = source.constants[table_name]
     if node.attrs.get("axis", 0) % table.ndim:
         raise Refusal("it looks up along a later axis, and hardware tables are indexed by row")

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.numerics.lattice import common_scales
 from finnlike.frontend.numerics.linear import Line
 from finnlike.frontend.streamline.builder import SMALL_FACTOR, check_range
 from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale, with_code_for
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, numbered
+from finnlike.frontend.streamline.value import Value
 from finnlike.frontend.streamline.weights import Weights
 from finnlike.frontend.writable import Writable, feeds, prepared
 from finnlike.graph.types import Array, IntType, narrowed

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from finnlike.dataflow.layer import LAYER_TYPES, Layer, NodeView, Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.registry import Rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, channels_last, inverse, numbered
+from finnlike.frontend.streamline.value import Value, channels_last, inverse
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Tensor
 

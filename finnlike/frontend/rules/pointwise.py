@@ -37,7 +37,7 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     op, given = lowered
     operands = [scope.value(x).broadcast(shape) if isinstance(x, str) else x for x in given]
     x, *others = (operand for operand in operands if isinstance(operand, Value))
-    if any(y.stream != x.stream or not np.array_equal(y.index, x.index) for y in others):
+    if any(y.stream != x.stream or y.index != x.index for y in others):
         if node.op_type not in ("Add", "Sub", "Mul"):
             raise Refusal("of two streams, hardware takes only the sum, difference or product")
         if node.op_type == "Mul":

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from finnlike.dataflow.layer import Layer, Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.rules.geometry import Geometry, from_image, image, in_2d
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import bounds, evaluate, unbroadcast, with_codes_times
@@ -14,7 +15,7 @@ from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale, with_code_for
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, inverse, numbered
+from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array, IntType
 from finnlike.layers.pool import Pool, Reduce

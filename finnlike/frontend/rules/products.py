@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import numbered
 from finnlike.frontend.read.limits import MAX_ELEMENTS
 from finnlike.frontend.rules.arithmetic import multiply_streams
 from finnlike.frontend.rules.matrix import matrix_operands, multiplied, with_bias
@@ -12,13 +13,13 @@ from finnlike.frontend.rules.pooling import reduced
 from finnlike.frontend.streamline.normal_forms import to_zero_offset
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, inverse, numbered
+from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.frontend.streamline.weights import Weights
 from finnlike.frontend.writable import Writable, is_given, weights_of
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
 
-#: Two streams are multiplied term by term, and the index of every term is held in memory.
+#: Two streams are multiplied term by term, and the integer model holds every term in memory.
 _MAX_TERMS = MAX_ELEMENTS // 8
 _LEFT, _RIGHT = 0, 1
 
@@ -61,13 +62,15 @@ def _vectors_times(scope: Scope, x: Value, weights: Weights, writable: Writable 
     """The vectors are taken as they come, and the weights follow the order within one."""
     operands = matrix_operands(scope, x, weights, writable, padded=False)
     x, (groups, _, size, _) = operands.x, weights.codes.shape
-    vectors = x.index.reshape(-1, groups, size)
-    rows = np.argsort(vectors[:, 0, 0], kind="stable")
-    columns = np.argsort(vectors[0, 0], kind="stable")
+    vectors = x.index.reshape((-1, groups, size))
+    rows, columns = (vectors.along([axis]).argsort() for axis in (0, 2))
     pixels = [x.shape[axis] for axis in x.stream_axes if axis != len(x.shape) - 1]
-    stream = scope.builder.gathered(x, (*pixels, groups, size), vectors[rows][..., columns])
-    y = multiplied(scope, stream, operands, lambda w: w[:, 0, columns])
-    return y.taken(numbered((len(rows), y.shape[-1]))[np.argsort(rows)].reshape(*x.shape[:-1], -1))
+    stream = scope.builder.gathered(
+        x, (*pixels, groups, size), vectors.picked({0: rows, 2: columns})
+    )
+    y = multiplied(scope, stream, operands, lambda w: w[:, 0, np.asarray(columns)])
+    results = numbered((rows.size, y.shape[-1])).take(rows.argsort(), axis=0)
+    return y.taken(results.reshape((*x.shape[:-1], -1)))
 
 
 def _of_streams(scope: Scope, node: Node) -> Value:

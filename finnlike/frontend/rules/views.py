@@ -1,21 +1,21 @@
 """Operators that only move elements. They change a Value's index, and cost nothing until read."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import Order, numbered
+from finnlike.errors import ModelError
+from finnlike.frontend.rules.nearest import nearest_elements
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import with_code_for
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value, inverse, numbered
+from finnlike.frontend.streamline.value import Value
 from finnlike.graph.graph import Node
-from finnlike.graph.runtime import run_node
-from finnlike.graph.types import Array
-
-#: The input of a Pad that gives its fill.
-_FILL = 2
 
 
 @rule("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", layout=LayoutHint.RESHAPES)
@@ -29,50 +29,108 @@ def transpose(scope: Scope, node: Node) -> Value:
     return x.transposed(node.attrs.get("perm") or range(len(x.shape))[::-1])
 
 
-@rule("Slice", "Split", layout=LayoutHint.KEEPS_AXES)
-@rule("DepthToSpace", "SpaceToDepth", layout=LayoutHint.CHANNELS_LAST)
-@rule("Expand", "Tile")
-def movement(scope: Scope, node: Node) -> dict[str, Value]:
-    """Any operator whose results are elements of its first input, chosen by constants."""
+@rule("Slice", layout=LayoutHint.KEEPS_AXES)
+def strided_slice(scope: Scope, node: Node) -> Value:
+    x, shape = scope.value(node.inputs[0]), scope.source.shape(node.outputs[0])
+    starts = _parameter(scope, node, 1, "starts")
+    _parameter(scope, node, 2, "ends")  # the result's shape has them, if they are constant
+    axes = _parameter(scope, node, 3, "axes") or range(len(starts))
+    steps = _parameter(scope, node, 4, "steps") or [1] * len(starts)
+    picks = {}
+    for axis, start, step in zip(axes, starts, steps, strict=True):
+        size, count = x.shape[axis], shape[axis]
+        first = min(max(start + size if start < 0 else start, 0), size - 1)
+        step = step if count > 1 else 1  # it may be near int64's limit
+        picks[axis % len(shape)] = range(first, first + count * step, step)
+    return x.picked(picks)
+
+
+@rule("Split", layout=LayoutHint.KEEPS_AXES)
+def split(scope: Scope, node: Node) -> dict[str, Value]:
     x = scope.value(node.inputs[0])
-    moved = _sources(scope, node, x)
-    return {name: x.taken(sources) for name, sources in zip(node.outputs, moved, strict=True)}
+    _parameter(scope, node, 1, "split")
+    axis = node.attrs.get("axis", 0) % len(x.shape)
+    ends = accumulate((scope.source.shape(name)[axis] for name in node.outputs), initial=0)
+    parts = (x.picked({axis: range(*pair)}) for pair in pairwise(ends))
+    return dict(zip(node.outputs, parts, strict=True))
 
 
-def _sources(scope: Scope, node: Node, x: Value) -> list[Array]:
-    """The element of x that each result is, or -1: found by running the node on their numbers."""
-    parameters = ((position, name) for position, name in enumerate(node.inputs[1:], 1) if name)
-    feed = {name: scope.required(node, position, "parameter") for position, name in parameters}
-    dtype = np.int32 if node.op_type in ("Resize", "Upsample") else np.float64
-    feed[node.inputs[0]] = (numbered(x.shape) + 1).astype(dtype)
-    return [y.astype(np.int32) - 1 for y in run_node(node, scope.source.opsets, feed)]
+def constant_gather(scope: Scope, node: Node) -> Value:
+    """A Gather by constant indices."""
+    x, indices = scope.value(node.inputs[0]), scope.required(node, 1, "parameter")
+    axis = node.attrs.get("axis", 0) % len(x.shape)
+    size = x.shape[axis]
+    if indices.min() < -size or indices.max() >= size:
+        raise ModelError(f"{node} has an index outside its axis of {size}. Export the model again.")
+    return x.picked({axis: indices.astype(np.int64) % size})
+
+
+@rule("Expand")
+def expand(scope: Scope, node: Node) -> Value:
+    x = scope.value(node.inputs[0])
+    _parameter(scope, node, 1, "shape")
+    return x.broadcast(scope.source.shape(node.outputs[0]))
+
+
+@rule("Tile")
+def tile(scope: Scope, node: Node) -> Value:
+    x, repeats = scope.value(node.inputs[0]), _parameter(scope, node, 1, "repeats")
+    copies = (Order.strided(pair, (0, 1)).ravel() for pair in zip(repeats, x.shape, strict=True))
+    return x.picked(dict(enumerate(copies)))
+
+
+@rule("DepthToSpace", "SpaceToDepth", layout=LayoutHint.CHANNELS_LAST)
+def pixel_shuffle(scope: Scope, node: Node) -> Value:
+    x, block = scope.value(node.inputs[0]), node.attrs["blocksize"]
+    images, _, rows, columns = x.shape
+    if node.op_type == "SpaceToDepth":
+        shape = images, -1, rows // block, block, columns // block, block
+        axes = 0, 3, 5, 1, 2, 4
+    elif node.attrs.get("mode") == "CRD":
+        shape, axes = (images, -1, block, block, rows, columns), (0, 1, 4, 2, 5, 3)
+    else:
+        shape, axes = (images, block, block, -1, rows, columns), (0, 3, 4, 1, 5, 2)
+    elements = numbered(x.shape).reshape(shape).transpose(axes)
+    return x.taken(elements.reshape(scope.source.shape(node.outputs[0])))
 
 
 @rule("Resize", "Upsample", layout=LayoutHint.CHANNELS_LAST)
-def resize(scope: Scope, node: Node) -> dict[str, Value]:
+def resize(scope: Scope, node: Node) -> Value:
     mode, coordinates = (node.attrs.get(key) for key in ("mode", "coordinate_transformation_mode"))
     if mode not in (None, "nearest") or coordinates == "tf_crop_and_resize":
         raise Refusal("it interpolates or extrapolates; hardware resizes in mode 'nearest' only")
-    return movement(scope, node)
+    x = scope.value(node.inputs[0])
+    return x.taken(nearest_elements(scope, node))
 
 
 @rule("Pad", layout=LayoutHint.KEEPS_AXES)
 def pad(scope: Scope, node: Node) -> Value:
     """A view where it repeats its input's elements, and a layer where it fills in a constant."""
-    given = scope.constant(node, _FILL, "fill")
+    given = scope.constant(node, 2, "fill")
     fill = float(node.attrs.get("value", 0) if given is None or not given.size else given.flat[0])
-    attrs = {key: value for key, value in node.attrs.items() if key != "value"}
-    inputs = ["" if position == _FILL else name for position, name in enumerate(node.inputs)]
-    x = scope.value(node.inputs[0])
-    (sources,) = _sources(scope, replace(node, attrs=attrs, inputs=inputs), x)
-    if sources.min() >= 0:
-        return x.taken(sources)
+    x, mode = scope.value(node.inputs[0]), node.attrs.get("mode", "constant")
+    pads = np.zeros((len(x.shape), 2), int)
+    axes = _parameter(scope, node, 3, "axes") or slice(None)
+    pads[axes] = np.reshape(_parameter(scope, node, 1, "pads"), (2, -1)).T
+    crops, margins = np.maximum(-pads, 0), [(max(a, 0), max(b, 0)) for a, b in pads.tolist()]
+    if np.any(crops.sum(axis=1) >= x.shape):
+        raise Refusal("it crops all of its input away")
+    x = x.picked({axis: range(a, x.shape[axis] - b) for axis, (a, b) in enumerate(crops)})
+
+    def repeating(x: Value, mode: Any) -> Value:
+        grown = (axis for axis, margin in enumerate(margins) if any(margin))
+        return x.picked({a: np.pad(np.arange(x.shape[a]), margins[a], mode) for a in grown})
+
+    if mode != "constant" or pads.max() <= 0:
+        return repeating(x, mode)
     if not np.isfinite(fill):
         raise Refusal("it pads with infinity; let the pool after it do the padding")
     x, code = with_code_for(scope.builder, x, fill)
-    axes = x.stream_axes
-    real = sources.transpose(axes) >= 0
-    kept = scope.builder.in_order(x.taken(sources.transpose(axes)[real]))
-    positions = np.where(real.ravel(), real.cumsum() - 1, -1)
-    y = scope.builder.gathered(kept, real.shape, positions, code)
-    return replace(y.transposed(inverse(axes)), expr=x.taken(sources).expr)
+    # The code stands for the fill under any element's constants, so the nearest ones will do.
+    return replace(scope.builder.padded(x, margins, code), expr=repeating(x, "edge").expr)
+
+
+def _parameter(scope: Scope, node: Node, position: int, attribute: str) -> list[int]:
+    """A list that is a constant input, or an attribute in early opsets. Empty if it is neither."""
+    values = scope.constant(node, position, "parameter")
+    return list(node.attrs.get(attribute, ()) if values is None else values.ravel().tolist())

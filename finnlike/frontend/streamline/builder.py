@@ -7,12 +7,13 @@ import numpy as np
 
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer, Refusal
+from finnlike.dataflow.order import Order, numbered
 from finnlike.frontend.numerics.staircase import QuantizedFunction, find_staircase
 from finnlike.frontend.streamline.expr import Scaled, unbroadcast
-from finnlike.frontend.streamline.value import Channels, Value, inverse, is_numbered, numbered
+from finnlike.frontend.streamline.value import Channels, Value, inverse
 from finnlike.graph.graph import Node
 from finnlike.graph.types import MAX_BITS, Array, Shape, Tensor
-from finnlike.layers.rearrange import rearrangement
+from finnlike.layers.rearrange import padding, rearrangement
 from finnlike.layers.requantize import Requantize
 from finnlike.layers.thresholds import Thresholds
 
@@ -34,21 +35,34 @@ class LayerBuilder:
         #: The source node that is being converted. New layers have it as their origin.
         self.node = Node("", [], [""])
 
-    def emit(self, layer: Layer, inputs: Sequence[Value], lo: int, hi: int, index: Array) -> Value:
+    def emit(
+        self, layer: Layer, inputs: Sequence[Value], lo: int, hi: int, index: Order | Array
+    ) -> Value:
         """The layer's output, as plain integers from `lo` to `hi` in the order of `index`."""
         check_range(lo, hi)
         stream = self._fresh_name(f"{self.node.outputs[0]}_codes")
         reads = [value.stream for value in inputs]
         self.layers.append(Instance("", layer, reads, [stream], origin=self.node.name))
-        return Value(stream, layer.outputs[0], int(lo), int(hi), index, Scaled.of())
+        return Value(stream, layer.outputs[0], int(lo), int(hi), Order.of(index), Scaled.of())
 
-    def gathered(self, x: Value, shape: Shape, sources: Array, fill: int = 0) -> Value:
-        """A stream of that shape, with the codes at `sources` of x's stream, or `fill` for -1."""
-        shape = shape or (1,)
-        if sources.size == x.tensor.size and is_numbered(sources):
+    def gathered(self, x: Value, shape: Shape, sources: Order | Array) -> Value:
+        """A stream of that shape, with the codes at `sources` of x's stream."""
+        shape, sources = shape or (1,), Order.of(sources)
+        if sources.size == x.tensor.size and sources.is_numbered:
             return replace(x, tensor=Tensor(shape, x.tensor.dtype), index=numbered(shape))
-        layer = rearrangement(shape, x.tensor, sources.ravel(), fill)
+        layer = rearrangement(shape, x.tensor, sources)
         return self.emit(layer, [x], x.lo, x.hi, numbered(shape))
+
+    def padded(self, x: Value, margins: Sequence[tuple[int, int]], code: int) -> Value:
+        """The plain codes of x, with so many of `code` before and after them on each axis."""
+        axes, sides = x.stream_axes, list(zip(margins, x.shape, strict=True))
+        shape = tuple(before + size + after for (before, after), size in sides)
+        stream_shape = tuple(shape[axis] for axis in axes)
+        index = numbered(stream_shape).transpose(inverse(axes))
+        places = index[tuple(slice(before, before + size) for (before, _), size in sides)]
+        x = self.in_order(x, axes)
+        layer = padding(stream_shape, x.tensor, places.transpose(axes), code)
+        return self.emit(layer, [x], x.lo, x.hi, index)
 
     def in_order(self, x: Value, axes: Sequence[int] | None = None) -> Value:
         """The same tensor, in a stream that holds just it, with its axes in this order."""
@@ -63,11 +77,11 @@ class LayerBuilder:
         if channels := Channels.of(x, parameters):
             return channels
         # Dropping the positions that hold no element is cheaper than a full reordering.
-        used, index = np.unique(x.index, return_inverse=True)
-        if len(used) < x.tensor.size:
-            repeats = len(used) < x.index.size
-            shape = (len(used),) if repeats else tuple(x.shape[axis] for axis in x.stream_axes)
-            x = replace(self.gathered(x, shape, used), index=index.reshape(x.shape), expr=x.expr)
+        used, index = x.index.unique()
+        if used.size < x.tensor.size:
+            repeats = used.size < x.index.size
+            shape = used.shape if repeats else tuple(x.shape[axis] for axis in x.stream_axes)
+            x = replace(self.gathered(x, shape, used), index=index, expr=x.expr)
         channels = Channels.of(x, parameters)
         channels = channels or Channels.of(self.in_order(x, x.stream_axes), parameters)
         if channels is None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
+from finnlike.dataflow.order import Order, numbered
 from finnlike.frontend.streamline.expr import Apply, Scaled, interpret, replay_dtype
-from finnlike.frontend.streamline.value import Value, channels_last, is_numbered, numbered
+from finnlike.frontend.streamline.value import Value, channels_last
 from finnlike.graph import elementwise
 from finnlike.graph.declared import input_grid
 from finnlike.graph.graph import DOMAIN, Graph, Info, Node
@@ -33,7 +34,7 @@ class LayoutHint(Enum):
 
 def port_order(
     source: Graph, readers: Mapping[str, list[Node]], layouts: Mapping[str, LayoutHint], name: str
-) -> Array:
+) -> Order:
     """The tensor's elements in the order that suits the first layer ahead. Any order is correct."""
     order = numbered(source.shape(name))
     while readers[name]:
@@ -54,7 +55,7 @@ def port_order(
 def axis_order(value: Value) -> list[int] | None:
     """The order of axes in which the stream is the whole tensor, if there is one."""
     axes = value.stream_axes
-    whole = value.index.size == value.tensor.size and is_numbered(value.index.transpose(axes))
+    whole = value.index.size == value.tensor.size and value.index.transpose(axes).is_numbered
     return axes if whole else None
 
 
@@ -73,11 +74,11 @@ class HostGraph:
         self.graph.nodes.append(replace(node, reason=reason))
         self.tensors.update(node.outputs)
 
-    def quantize_in(self, name: str, grid: Grid, order: Array) -> Value:
+    def quantize_in(self, name: str, grid: Grid, order: Order) -> Value:
         """Adds the node that makes a stream of a host tensor, whose values lie on `grid`."""
         lo, hi = int(grid.lo.min()), int(grid.hi.max())
         tensor = Tensor(order.shape or (1,), IntType.holding(lo, hi))
-        index = np.argsort(order, axis=None).astype(np.int32).reshape(self.graph.shape(name))
+        index = order.argsort().reshape(self.graph.shape(name))
         stream, decoding = self.graph.fresh(f"{name}_codes"), Scaled.of(grid.scale, grid.offset)
         value = Value(stream, tensor, lo, hi, index, decoding)
         operands, attrs = self._port_parameters(name, value, decoding, order.ravel())
@@ -135,11 +136,11 @@ class HostGraph:
         self.tensors.add(name)
 
     def _port_parameters(
-        self, name: str, value: Value, decoding: Scaled, positions: Array
+        self, name: str, value: Value, decoding: Scaled, positions: Order
     ) -> tuple[list[str], dict[str, Any]]:
         """The constant inputs and the attributes that ToStream and FromStream have in common."""
         operands, axes = {"scale": decoding.scale, "offset": decoding.offset}, axis_order(value)
         if axes is None:
-            operands["at"] = positions
+            operands["at"] = np.asarray(positions)
         names = [self.graph.add_constant(f"{name}_{key}", x) for key, x in operands.items()]
         return names, {} if axes is None else {"perm": axes}

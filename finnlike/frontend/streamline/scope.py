@@ -44,6 +44,8 @@ class Scope:
         if name not in self.values:
             if name in self.source.constants or not self.source.is_static(name):
                 raise Refusal(f"its input '{name}' is not a computed tensor of fixed shape")
+            if not all(self.source.shape(name)):
+                raise Refusal("its input is empty")
             grids = self.host.grids
             if name not in grids:
                 if not (grid := element_type_grid(self.source.info[name].dtype)):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 import numpy as np
 
-from finnlike.dataflow.stream import divisors
+from finnlike.dataflow.order import Order, Picks, numbered
 from finnlike.frontend.numerics.linear import Line, as_line
 from finnlike.frontend.streamline.expr import (
     Expr,
@@ -34,7 +34,7 @@ class Value:
     lo: int
     hi: int
     #: In the source tensor's shape: where in the frame each element travels.
-    index: Array
+    index: Order
     expr: Expr
 
     @property
@@ -55,7 +55,7 @@ class Value:
         """What verification needs in order to find the tensor in its stream."""
         decode = partial(evaluate, self.expr, dtype=self.replay_dtype)
         affine = (self.expr.scale, self.expr.offset) if isinstance(self.expr, Scaled) else None
-        return Encoding(self.stream, self.index, decode, affine)
+        return Encoding(self.stream, self.index, decode, affine)  # type: ignore[arg-type]
 
     def varies_along(self, axes: Iterable[int]) -> bool:
         """Whether what is pending differs along any of these axes."""
@@ -66,14 +66,21 @@ class Value:
         """The tensor scale x code + offset, of the same codes. It replaces all that is pending."""
         return replace(self, expr=Scaled.of(scale, offset, bias))
 
-    def full(self, constant: Array) -> Array:
-        """One of the expression's constants, with an entry for every element."""
-        return np.broadcast_to(constant, self.shape)
-
-    def taken(self, elements: Array) -> Value:
+    def taken(self, elements: Order | Array) -> Value:
         """The view that holds these elements, which are numbered in the tensor's own order."""
-        expr = with_constants(self.expr, lambda x: unbroadcast(self.full(x).ravel()[elements]))
-        return replace(self, index=self.index.ravel()[elements], expr=expr)
+        elements = Order.of(elements)
+
+        @cache
+        def entries(shape: Shape) -> Array:
+            """Which entries of a constant of that shape the view has."""
+            return np.asarray(numbered(shape).broadcast(self.shape).at(elements).unbroadcast())
+
+        expr = with_constants(self.expr, lambda x: unbroadcast(x.ravel()[entries(x.shape)]))
+        return replace(self, index=self.index.at(elements), expr=expr)
+
+    def picked(self, picks: Mapping[int, Picks]) -> Value:
+        """The view with only these indices along each of these axes."""
+        return self.taken(numbered(self.shape).picked(picks))
 
     def transposed(self, axes: Sequence[int]) -> Value:
         def transpose(x: Array) -> Array:
@@ -83,33 +90,22 @@ class Value:
         return replace(self, index=self.index.transpose(axes), expr=expr)
 
     def reshaped(self, shape: Sequence[int]) -> Value:
-        expr = with_constants(self.expr, lambda x: unbroadcast(self.full(x).reshape(shape)))
-        return replace(self, index=self.index.reshape(shape), expr=expr)
+        return self.taken(numbered(self.shape).reshape(shape))
 
     def broadcast(self, shape: Shape) -> Value:
-        return replace(self, index=np.broadcast_to(self.index, shape))
+        return replace(self, index=self.index.broadcast(shape))
 
     @property
     def stream_axes(self) -> list[int]:
         """The tensor's axes, slowest in the stream first. A lone channel counts as the fastest."""
 
         def stride(axis: int) -> float:
-            along = tuple(slice(None) if a == axis else 0 for a in range(self.index.ndim))
-            positions = self.index[along]
-            if len(positions) > 1:
-                return abs(int(positions[-1]) - int(positions[0])) / (len(positions) - 1)
+            if (steps := self.shape[axis] - 1) > 0:
+                last = self.index.item(steps * prod(self.shape[axis + 1 :]))
+                return abs(last - self.index.start) / steps
             return 0 if axis == 1 and self.index.ndim > 2 else np.inf
 
         return sorted(range(self.index.ndim), key=stride, reverse=True)
-
-
-def numbered(shape: Sequence[int]) -> Array:
-    """The index of a tensor that travels in its own order: 0, 1, 2 and so on, in that shape."""
-    return np.arange(prod(shape), dtype=np.int32).reshape(shape)
-
-
-def is_numbered(index: Array) -> bool:
-    return bool(np.array_equal(index.ravel(), np.arange(index.size)))
 
 
 def channels_last(rank: int) -> list[int]:
@@ -143,15 +139,14 @@ class Channels:
             _, numbers = np.unique(table.reshape(-1, len(varying)), axis=0, return_inverse=True)
             kinds = numbers.reshape(table.shape[:-1]).astype(np.int32)
         # For each position in the stream: an element that travels there, and its kind.
-        element = np.full(value.tensor.size, -1, np.int32)
-        element[value.index] = numbered(value.shape)
-        kinds = value.full(kinds)
-        kind = kinds.ravel()[element]
-        shared = value.index.size > len(element)
-        if element.min() < 0 or (shared and np.any(kind[value.index] != kinds)):
+        element = value.index.first_of_each()
+        if element.size < value.tensor.size:
             return None
-        count = next(n for n in divisors(len(kind)) if _repeats(kind, n))
-        return cls(value, np.unravel_index(element[:count], value.shape or (1,)))
+        kind_of_element = Order.of(kinds).broadcast(value.shape)
+        kind = kind_of_element.at(element)
+        if value.index.size > element.size and kind.at(value.index) != kind_of_element:
+            return None
+        return cls(value, np.unravel_index(np.asarray(element[: kind.period]), value.shape or (1,)))
 
     @property
     def count(self) -> int:
@@ -167,14 +162,12 @@ class Channels:
 
     def take(self, constant: Array) -> Array:
         """One of the tensor's constants, with one entry for each channel."""
-        return np.asarray(np.atleast_1d(self.value.full(constant))[self.elements])
+        return np.asarray(np.broadcast_to(constant, self.value.shape or (1,))[self.elements])
 
     def spread(self, entries: Array) -> Array:
         """One entry for each channel, as a constant that broadcasts against the tensor."""
         entries = unbroadcast(entries)
-        return unbroadcast(entries[self.value.index % self.count]) if entries.ndim else entries
-
-
-def _repeats(sequence: Array, period: int) -> bool:
-    ends = (min(period + 4096, len(sequence)), len(sequence))  # most periods fail early
-    return all(np.array_equal(sequence[period:end], sequence[: end - period]) for end in ends)
+        if not entries.ndim:
+            return entries
+        channel = Order.strided((self.value.tensor.size // self.count, self.count), (0, 1))
+        return unbroadcast(entries[np.asarray(channel.at(self.value.index).unbroadcast())])

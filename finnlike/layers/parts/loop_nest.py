@@ -35,22 +35,3 @@ class LoopNest(NamedTuple):
         for count, stride in zip(self.counts, self.strides, strict=True):
             addresses = (np.arange(count)[:, None] * stride + addresses).ravel()
         return addresses
-
-
-def find_loops(addresses: Array) -> tuple[LoopNest, Array]:
-    """As many loops as fit a sequence, and the address at which each pass of that nest starts.
-
-    A sequence that is one loop nest has a single start.
-    """
-    counts, strides = [], []
-    while len(addresses) > 1:
-        moves = np.diff(addresses)
-        # The innermost loop takes the first move, and must end wherever another is made.
-        breaks = np.flatnonzero(moves != moves[0]) + 1
-        count = int(np.gcd.reduce(breaks, initial=len(addresses)))
-        if count == 1:
-            break
-        counts.append(count)
-        strides.append(int(moves[0]))
-        addresses = addresses[::count]
-    return LoopNest(tuple(counts), tuple(strides)), addresses
