@@ -7,6 +7,7 @@ depend on data, and one stall can only delay other events, never reorder them. H
 runs once without deadlock runs so under every stall pattern.
 
 Steps are numbered from 0 within a frame, and numbers past a process's last refer to later frames.
+A list of steps never falls. It is an array, or `Steps`, whose size does not grow with the frame's.
 The attributes that give a process's number are called `machine`, as in state machine.
 """
 
@@ -15,21 +16,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from finnlike.dataflow.steps import Steps
 from finnlike.graph.types import Array
 from finnlike.intmath import ceil_div
+
+StepList = Steps | Array
 
 
 @dataclass(frozen=True, eq=False)
 class Read:
     """An input port: beat i is taken by step `steps[i]`, which waits until it is offered."""
 
-    steps: Array
+    steps: StepList
     #: The process that reads.
     machine: int = 0
     #: For RTL that waits for a beat some steps before it takes it: the step that waits for beat i.
-    awaited: Array | None = None
+    awaited: StepList | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,9 @@ class Write:
     back-pressure reaches the process.
     """
 
-    steps: Array
+    steps: StepList
     latency: int
-    reuse: Array
+    reuse: StepList
     #: 0 where `ready` passes through combinationally, and 1 where it is registered.
     turnaround: int
     #: The process that writes.
@@ -51,12 +53,20 @@ class Write:
 
     @classmethod
     def into(
-        cls, depth: int, steps: Array, frame: int, latency: int, turnaround: int, machine: int = 0
+        cls,
+        depth: int,
+        steps: StepList,
+        frame: int,
+        latency: int,
+        turnaround: int,
+        machine: int = 0,
     ) -> Write:
         """A port behind a queue of `depth` beats, from a process with `frame` steps per frame."""
-        successors = np.arange(len(steps)) + depth  # the beats that take over each one's entry
-        frames_later, beat = np.divmod(successors, len(steps))
-        return cls(steps, latency, steps[beat] + frames_later * frame, turnaround, machine)
+        # Each beat's entry is taken over by the beat `depth` later.
+        frames_later, beat = divmod(depth, len(steps))
+        two_frames = Steps.of(steps).repeat(2, frame)
+        reuse = two_frames.between(beat, beat + len(steps)).shifted(frames_later * frame)
+        return cls(steps, latency, reuse, turnaround, machine)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +78,9 @@ class Wait:
     """
 
     source: int
-    first: Array
+    first: StepList
     target: int
-    then: Array
+    then: StepList
     delay: int = 1
 
 
@@ -89,8 +99,8 @@ class Schedule:
     def repeat(self, times: int) -> Schedule:
         """The schedule of a frame that is this schedule's frame, `times` over."""
 
-        def tiled(steps: Array, process: int) -> Array:
-            return (steps + self.machines[process] * np.arange(times)[:, None]).ravel()
+        def tiled(steps: StepList, process: int) -> Steps:
+            return Steps.of(steps).repeat(times, self.machines[process])
 
         if times == 1:
             return self
@@ -114,11 +124,11 @@ class Schedule:
 
 
 def registered(
-    steps: int, reads: Sequence[Array], writes: Sequence[Array], stages: int = 1
+    steps: int, reads: Sequence[StepList], writes: Sequence[StepList], stages: int = 1
 ) -> Schedule:
     """One process of `steps` per frame, then `stages` registers, each loading whenever it can.
 
-    `reads` and `writes` have an array for each port: the step that moves each of its beats.
+    `reads` and `writes` have a list for each port: the step that moves each of its beats.
     """
     return Schedule(
         (steps,),
@@ -147,7 +157,7 @@ class Landing:
         round_trip = self.cycles + 2  # a cycle in the FIFO, and one to return the credit
         return ceil_div(round_trip, self.spacing)
 
-    def schedule(self, steps: int, reads: Array, writes: Array) -> Schedule:
+    def schedule(self, steps: int, reads: StepList, writes: StepList) -> Schedule:
         """For one input and one output, whose beats are read and started on these steps."""
         write = Write.into(self.places, writes, steps, latency=self.cycles + 1, turnaround=1)
         return Schedule((steps,), (Read(reads),), (write,))

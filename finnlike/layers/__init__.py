@@ -8,6 +8,7 @@ from finnlike.dataflow.layer import Layer, NodeView, Refusal
 from finnlike.dataflow.module import Bits, Image, Module
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Landing, Read, Schedule, Wait, Write, registered
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, elementwise_lanes, elementwise_stream
 from finnlike.devices import Device, Resources
 from finnlike.graph.types import IntType, Tensor
@@ -31,6 +32,7 @@ __all__ = [
     "Refusal",
     "Resources",
     "Schedule",
+    "Steps",
     "Stream",
     "Tensor",
     "Wait",

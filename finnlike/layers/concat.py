@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import gcd
+from math import gcd, prod
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from finnlike.dataflow.folding import Folding, Pins
 from finnlike.dataflow.kernel import Kernel
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.schedule import Schedule, registered
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, divisors, elementwise_stream, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -66,11 +67,13 @@ class Concat(_Fitted):
         return Ports((a, b), (y,))
 
     def schedule(self, f: Folding) -> Schedule:
-        steps = np.arange(self.cycles(f))
+        steps = Steps(self.cycles(f))
         if self._whole_pixels(f):
             return registered(len(steps), [steps, steps], [steps])
-        reads_a = steps * f.pe % (self.a_size + self.b_size) < self.a_size
-        return registered(len(steps), [steps[reads_a], steps[~reads_a]], [steps])
+        a_beats, b_beats = self.a_size // f.pe, self.b_size // f.pe
+        turns = Steps(a_beats), Steps(b_beats, start=a_beats)
+        reads = [turn.repeat(prod(self.pixels), a_beats + b_beats) for turn in turns]
+        return registered(len(steps), reads, [steps])
 
     def parts(self, f: Folding, family: Family) -> Parts:
         width = f.pe * self.outputs[0].dtype.bits

@@ -12,9 +12,10 @@ from finnlike.dataflow.folding import Folding
 from finnlike.dataflow.kernel import Kernel
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.schedule import Read, Schedule, Write
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import Family, Resources
-from finnlike.graph.types import Array, IntType, Shape
+from finnlike.graph.types import IntType, Shape
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
 from finnlike.layers.parts.fitted import Parts, calibrated
@@ -37,10 +38,16 @@ class BeatSizes(NamedTuple):
         beats = 1 if self.last == self.units else self.beats
         return BeatSizes(self.units // unit, beats, self.last // unit)
 
-    def totals(self, count: int) -> Array:
-        """Units moved by the first 1, 2, ... `count` beats."""
-        done = np.arange(1, count + 1)
-        return done * self.units + done // self.beats * (self.last - self.units)
+    def totals(self, count: int) -> Steps:
+        """Units moved by the first 1, 2, ... `count` beats, which are whole spans."""
+        span = (self.beats - 1) * self.units + self.last
+        full_beats = Steps(self.beats - 1, start=self.units, stride=self.units)
+        return Steps.joined([full_beats, Steps(1, span)]).repeat(count // self.beats, span)
+
+    def starts(self, count: int) -> Steps:
+        """Units moved before each of those beats."""
+        span = (self.beats - 1) * self.units + self.last
+        return Steps(self.beats, stride=self.units).repeat(count // self.beats, span)
 
 
 class Gearbox(NamedTuple):
@@ -140,11 +147,10 @@ class Converter(_Glue):
         pushed, popped = gearbox.x.totals(x.beats), gearbox.y.totals(y.beats)
         # While an output beat waits, the buffer holds `capacity` units from that beat's first.
         # The first input beat to go beyond them, in this frame or a later one, must wait for it.
-        first_units = np.append(0, popped[:-1])
-        frames, units = np.divmod(first_units + gearbox.capacity, pushed[-1])
-        reuse = frames * x.beats + np.searchsorted(pushed, units, side="right")
-        write = Write(np.searchsorted(pushed, popped), latency=1, reuse=reuse, turnaround=0)
-        return Schedule((x.beats,), (Read(np.arange(x.beats)),), (write,))
+        beyond = gearbox.y.starts(y.beats).shifted(gearbox.capacity + 1)
+        reuse = pushed.repeat(ceil_div(beyond.last, pushed.last), pushed.last).ranks(beyond)
+        write = Write(pushed.ranks(popped), latency=1, reuse=reuse, turnaround=0)
+        return Schedule((x.beats,), (Read(Steps(x.beats)),), (write,))
 
     def parts(self, f: Folding, family: Family) -> Parts:
         return Gearbox.between(*self._ends).parts()
@@ -160,10 +166,10 @@ class Converter(_Glue):
         """The C++ reads only when it must and takes in no spare lanes, so it needs less buffer."""
         x, y = self._ends
         gearbox = Gearbox.of(self.dtype, BeatSizes.of(x), BeatSizes.of(y))
-        pushed, popped = gearbox.x.totals(x.beats), gearbox.y.totals(y.beats)
+        pushed, popped = np.asarray(gearbox.x.totals(x.beats)), gearbox.y.totals(y.beats)
         # For each output beat: the input beat that completes it, and the units then held.
         last_read = np.searchsorted(pushed, popped)
-        held = pushed[last_read] - np.append(0, popped[:-1])
+        held = pushed[last_read] - np.asarray(gearbox.y.starts(y.beats))
         constants = {
             **gearbox.constants(),
             "STEPS": int(np.maximum(np.diff(last_read, prepend=-1), 1).sum()),

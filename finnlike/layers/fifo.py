@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from finnlike.dataflow.folding import Folding
 from finnlike.dataflow.kernel import Kernel
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.schedule import Read, Schedule, Write
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import Family, memory_cost
 from finnlike.graph.types import Shape
@@ -55,7 +54,7 @@ class Fifo(_Glue):
         return Ports((self.stream,), (self.stream,))
 
     def schedule(self, f: Folding) -> Schedule:
-        steps = np.arange(self.stream.beats)
+        steps = Steps(self.stream.beats)
         is_register = self.depth == 1
         latency = 1 if is_register or f.ram_style == "distributed" else 2
         # Only a register passes ready through, and so refills in the cycle in which it is read.

@@ -11,6 +11,7 @@ from finnlike.dataflow.kernel import Kernel, Rom
 from finnlike.dataflow.module import Image, Module, Parameter, columns
 from finnlike.dataflow.parameters import LayerParameter
 from finnlike.dataflow.schedule import Landing, Schedule
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, lane_counts
 from finnlike.devices import Family, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -58,8 +59,8 @@ class Lookup(_Fitted):
         return np.pad(self.table, ((0, 0), (0, -self.table.shape[1] % f.pe))).reshape(-1, f.pe)
 
     def schedule(self, f: Folding) -> Schedule:
-        steps = np.arange(self.cycles(f))
-        return _LANDING.schedule(len(steps), steps[:: self._folds(f)], steps)
+        steps, folds = self.cycles(f), self._folds(f)
+        return _LANDING.schedule(steps, Steps(steps // folds, stride=folds), Steps(steps))
 
     def parts(self, f: Folding, family: Family) -> Parts:
         width, depth = f.pe * self.outputs[0].dtype.bits, len(self.table) * self._folds(f)

@@ -13,6 +13,7 @@ from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.module import Image, Module, Parameter
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Landing, Schedule
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
@@ -203,9 +204,9 @@ class MatrixVector(_Fitted):
 
     def schedule(self, f: Folding) -> Schedule:
         tiling, steps = self._tiling(f), self.cycles(f)
-        first_passes = np.arange(0, steps, tiling.passes * tiling.beats)
-        reads = (first_passes[:, None] + np.arange(tiling.beats)).ravel()
-        writes = np.arange(tiling.beats - 1, steps, tiling.beats)
+        per_vector = tiling.passes * tiling.beats  # only the first pass reads
+        reads = Steps(tiling.beats).repeat(steps // per_vector, per_vector)
+        writes = Steps(steps // tiling.beats, start=tiling.beats - 1, stride=tiling.beats)
         multipliers = self._graph if self._uses_graph(f) else self._mac(f)
         return self._landing(f, multipliers.latency).schedule(steps, reads, writes)
 

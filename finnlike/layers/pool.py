@@ -12,6 +12,7 @@ from finnlike.dataflow.folding import Folding, Pins
 from finnlike.dataflow.kernel import Kernel, Ram
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.schedule import Landing, Schedule
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -73,13 +74,14 @@ class _Pooling(_Fitted):
 
     def schedule(self, f: Folding) -> Schedule:
         geometry = self._geometry(f)
-        steps = np.arange(geometry.height * geometry.width * geometry.folds)
-        grid = steps.reshape(geometry.height, geometry.width, geometry.folds)
-        kh, kw = geometry.kernel_h, geometry.kernel_w
+        kh, kw, folds = geometry.kernel_h, geometry.kernel_w, geometry.folds
+        row = geometry.width * folds
+        steps = geometry.height * row
         # A result starts on its way with the beat in its window's last row and column.
-        closing = grid[kh - 1 :: kh, kw - 1 :: kw][: geometry.out_h, : geometry.out_w].ravel()
-        one_image = geometry.landing.schedule(len(steps), steps, closing)
-        return one_image.repeat(self.cycles(f) // len(steps))
+        first_window = Steps(folds, start=(kh - 1) * row + (kw - 1) * folds)
+        closing = first_window.repeat(geometry.out_w, kw * folds).repeat(geometry.out_h, kh * row)
+        one_image = geometry.landing.schedule(steps, Steps(steps), closing)
+        return one_image.repeat(self.cycles(f) // steps)
 
     def buffer_bits(self, f: Folding) -> int:
         geometry = self._geometry(f)

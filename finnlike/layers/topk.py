@@ -9,6 +9,7 @@ from finnlike.dataflow.folding import Folding, Pins
 from finnlike.dataflow.kernel import Kernel
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.schedule import Landing, Schedule
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -47,8 +48,9 @@ class TopK(_Fitted):
         return Landing(clog2(f.pe) + 2, ceil_div(self.shape[-1], f.pe))
 
     def schedule(self, f: Folding) -> Schedule:
-        steps, landing = np.arange(self.cycles(f)), self._landing(f)
-        return landing.schedule(len(steps), steps, steps[landing.spacing - 1 :: landing.spacing])
+        steps, landing = self.cycles(f), self._landing(f)
+        last_beats = Steps(steps // landing.spacing, landing.spacing - 1, landing.spacing)
+        return landing.schedule(steps, Steps(steps), last_beats)
 
     def parts(self, f: Folding, family: Family) -> Parts:
         index_bits = self.outputs[0].dtype.bits

@@ -3,26 +3,17 @@
 import numpy as np
 
 from finnlike.dataflow.design import Edge, Partition
-from finnlike.dataflow.schedule import Schedule, Write
+from finnlike.dataflow.schedule import Schedule
 from finnlike.graph.types import Array
 from finnlike.timing.actors import Actor, ActorGraph, Connection
 
 
 def standalone_interval(schedule: Schedule) -> int:
     """Cycles per frame of a layer that is never starved or blocked."""
-    if not schedule.waits and all(map(_never_waits, schedule.writes)):
-        return max(schedule.machines)
     actor = Actor(schedule)
     sinks = [Actor.sink(len(write.steps)) for write in schedule.writes]
     connections = [Connection(actor, port, sink, 0) for port, sink in enumerate(sinks)]
     return ActorGraph([actor, *sinks], connections).interval()
-
-
-def _never_waits(write: Write) -> bool:
-    """Whether a sink that is always ready frees each beat's space before it is needed again."""
-    one_beat_a_step = np.all(write.steps[1:] > write.steps[:-1])
-    round_trip = write.latency + write.turnaround
-    return bool(one_beat_a_step and np.all(write.reuse - write.steps >= round_trip))
 
 
 class Timing(ActorGraph):
@@ -48,13 +39,20 @@ class Timing(ActorGraph):
         ]
         super().__init__([*actors.values(), *sinks.values()], connections)
 
-    def beat_times(self, edge: Edge) -> Array:
-        """The clock cycle on which each beat of a stream is taken, as last solved."""
-        actor, port = self._readers[edge]
-        return actor.read_times(port)
+    def beat_times(self, edge: Edge, beats: Array | None = None) -> Array:
+        """The cycle on which each beat of a stream is taken, or these beats, as last solved."""
+        return self.read_times(*self._readers[edge], beats)
 
     def latency(self) -> int:
         """Cycles from the first input beat to the last output beat of the first frame."""
         self.run_first_frame()
-        first = min(self.beat_times(edge)[0] for edge in self._partition.inputs)
-        return int(max(self.beat_times(edge)[-1] for edge in self._partition.outputs) - first)
+        inputs, outputs = self._partition.inputs, self._partition.outputs
+        first = min(self._beat_time(edge, 0) for edge in inputs)
+        return max(self._beat_time(edge, self._beats(edge) - 1) for edge in outputs) - first
+
+    def _beats(self, edge: Edge) -> int:
+        actor, port = self._readers[edge]
+        return len(actor.takes[port].steps)
+
+    def _beat_time(self, edge: Edge, beat: int) -> int:
+        return int(self.beat_times(edge, np.array([beat]))[0])

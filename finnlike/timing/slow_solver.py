@@ -1,86 +1,149 @@
-"""solver.cpp in Python, for computers with no C++ compiler. It is tens of times slower.
+"""solver.cpp in Python and with no jumps, for computers with no C++ compiler.
 
-FIFO depths depend on which critical cycle is found, so both relax events in the same order.
-tests/timing/test_solver.py holds them to the same offsets and the same cycles.
+FIFO depths depend on which critical cycle is found, so both break ties in the same way.
+tests/timing/test_solver.py holds them to the same times and the same cycles.
 """
 
-import sys
+from bisect import bisect_right
+from itertools import count
+from typing import NamedTuple
 
-from finnlike.timing.events import Arc, CriticalCycle, EventGraph, Process
+import numpy as np
+
+from finnlike.graph.types import Array
+from finnlike.timing.events import Arc, CriticalCycle, EventGraph, Process, Times
+
+
+class _Condition(NamedTuple):
+    """What a step waits for: a step of the arc's source, so many frames back."""
+
+    arc: Arc
+    cause: int
+    frames: int
+
+
+class _Timeline:
+    """The steps of one process that were held up in one pass: their offsets, and by what."""
+
+    def __init__(self) -> None:
+        self.steps, self.offsets = [-1], [0]
+        self.reasons: list[_Condition | None] = [None]
+
+    def offset(self, step: int) -> int:
+        return self.offsets[bisect_right(self.steps, step) - 1]
+
+    def reason(self, step: int) -> _Condition | None:
+        return self.reasons[bisect_right(self.steps, step) - 1]
+
+    def all_offsets(self, steps: Array) -> Array:
+        return np.array(self.offsets)[np.searchsorted(self.steps, steps, "right") - 1]
 
 
 class SlowSolver:
     def __init__(self, graph: EventGraph, period: int) -> None:
-        self.period = period
-        # Lists are far quicker than arrays to index one element at a time.
-        self.incoming = {
-            process: [(a, a.event.tolist(), a.delay.tolist(), a.frames.tolist()) for a in arcs]
-            for process, arcs in graph.items()
-        }
-        self.offset = {process: [0] * len(process.events) for process in graph}
-        #: For each event that has been raised: by which arc, or None for program order.
-        self.predecessor: dict[Process, dict[int, Arc | None]] = {process: {} for process in graph}
-        #: The processes being relaxed, outermost first, and the arc that each is following.
-        self.stack: dict[Process, Arc] = {}
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), len(graph) + 500))
+        self.graph, self.period = graph, period
+        self.passes: list[dict[Process, _Timeline]] = []
+        waits: dict[Process, dict[int, list[_Condition]]] = {p: {} for p in graph.processes}
+        for arc in graph.arcs:
+            causes, effects = arc.cause.tolist(), arc.effect.tolist()
+            for begin, end, base, frames in arc.constraints:
+                # Of several entries that hold up one step, the last binds.
+                last_causes = dict(zip(effects[begin:end], causes[begin:end], strict=True))
+                for effect, cause in last_causes.items():
+                    condition = _Condition(arc, cause, frames)
+                    waits[arc.target].setdefault(effect - base, []).append(condition)
+        #: For each process: the steps that wait, in order, each with its conditions.
+        self.events = {process: sorted(steps.items()) for process, steps in waits.items()}
 
-    def solve(self) -> CriticalCycle | None:
-        while True:
-            self.last_raised: tuple[Process, int] | None = None
-            #: How many events of each process this pass has relaxed.
-            self.relaxed = dict.fromkeys(self.offset, 0)
-            if not all(self._relax(p, len(p.events) - 1) for p in reversed(self.offset)):
-                followed = list(self.stack.values())
-                deadlock_start = list(self.stack).index(followed[-1].source)
-                return CriticalCycle(set(followed[deadlock_start:]))
-            if self.last_raised is None:
-                for process, offset in self.offset.items():
-                    process.offset[:] = offset
-                return None
-            if critical := self._find_cycle(*self.last_raised):
+    def solve(self) -> Times | CriticalCycle:
+        for number in count():
+            if deadlock := self._run_pass():
+                return deadlock
+            if number == 0 and self.period:
+                continue
+            if not self.period or not (raised := self._find_raised()):
+                break
+            if critical := self._find_cycle(*raised):
                 return critical
+        return lambda process, steps: steps + self.passes[-1][process].all_offsets(steps)
 
-    def _relax(self, process: Process, last: int) -> bool:
-        """Relaxes events up to `last`, each after those that it waits for. False on a deadlock."""
-        if process in self.stack:
-            return False
-        offset, predecessor = self.offset[process], self.predecessor[process]
-        for index in range(self.relaxed[process], last + 1):
-            # By program order. The first event follows the last of the frame before.
-            longest = offset[index - 1] if index else offset[-1] + process.steps - self.period
-            raised_by = None
-            for arc, events, delays, frames in self.incoming[process]:
-                if (event := events[index]) >= 0:
-                    if frames[index] == 0 and event >= self.relaxed[arc.source]:
-                        self.stack[process] = arc
-                        if not self._relax(arc.source, event):
-                            return False
-                    length = delays[index] - frames[index] * self.period
-                    if (bound := self.offset[arc.source][event] + length) > longest:
-                        longest, raised_by = bound, arc
-            if longest > offset[index]:
-                offset[index], predecessor[index] = longest, raised_by
-                self.last_raised = process, index
-            self.relaxed[process] = index + 1
-        self.stack.pop(process, None)
-        return True
-
-    def _find_cycle(self, process: Process, index: int) -> CriticalCycle | None:
-        """Follows predecessors from an event until they end, or until one comes round again."""
-        visited: dict[tuple[Process, int], tuple[int, int, int]] = {}
-        arcs: list[Arc] = []
-        delay = frames = 0
-        while (process, index) not in visited:
-            if index not in self.predecessor[process]:
-                return None
-            visited[process, index] = len(arcs), delay, frames
-            if arc := self.predecessor[process][index]:
-                arcs.append(arc)
-                delay, frames = delay + int(arc.delay[index]), frames + int(arc.frames[index])
-                process, index = arc.source, int(arc.event[index])
-            elif index > 0:
-                index -= 1
+    def _run_pass(self) -> CriticalCycle | None:
+        """Gives each process a turn, until all have ended or none can go on."""
+        timelines = {process: _Timeline() for process in self.events}
+        taken = dict.fromkeys(self.events, 0)
+        #: For each process: its next step, and what that waits for.
+        known, stuck_on = dict.fromkeys(self.events, 0), dict[Process, Arc]()
+        ready = list(self.events)
+        while ready:
+            process = ready.pop()
+            events, timeline, before = self.events[process], timelines[process], known[process]
+            stuck_on.pop(process, None)
+            while taken[process] < len(events):
+                known[process], conditions = events[taken[process]]
+                pending = (c for c in conditions if not c.frames and c.cause >= known[c.arc.source])
+                if blocking := next(pending, None):
+                    stuck_on[process] = blocking.arc
+                    break
+                self._take(known[process], conditions, timeline, timelines)
+                taken[process] += 1
             else:
-                index, delay, frames = len(process.events) - 1, delay + process.steps, frames + 1
-        first_arc, delay_before, frames_before = visited[process, index]
-        return CriticalCycle(set(arcs[first_arc:]), delay - delay_before, frames - frames_before)
+                known[process] = process.steps
+            if known[process] > before:
+                ready += [p for p, a in stuck_on.items() if a.source is process and p not in ready]
+        self.passes.append(timelines)
+        return self._deadlock(stuck_on) if stuck_on else None
+
+    def _take(
+        self, step: int, conditions: list[_Condition], own: _Timeline, now: dict[Process, _Timeline]
+    ) -> None:
+        offset, reason = own.offsets[-1], None
+        for condition in conditions:
+            arc, cause, frames = condition
+            if frames and not self.passes:
+                continue
+            time = cause + (self.passes[-1] if frames else now)[arc.source].offset(cause)
+            if (bound := time + arc.cycles - frames * self.period - step) > offset:
+                offset, reason = bound, condition
+        if reason:
+            own.steps.append(step)
+            own.offsets.append(offset)
+            own.reasons.append(reason)
+
+    def _deadlock(self, stuck_on: dict[Process, Arc]) -> CriticalCycle:
+        process, path = next(p for p in self.events if p in stuck_on), list[Process]()
+        while process not in path:
+            path.append(process)
+            process = stuck_on[process].source
+        return CriticalCycle({stuck_on[waiting] for waiting in path[path.index(process) :]})
+
+    def _find_raised(self) -> tuple[Process, int] | None:
+        """A step that the next frame waits for and that the last pass raised."""
+        for arc in reversed(self.graph.arcs):
+            for begin, end, _, frames in reversed(arc.constraints):
+                if frames:
+                    steps = np.arange(arc.cause.at(begin), arc.cause.at(end - 1) + 1)
+                    before, now = (p[arc.source].all_offsets(steps) for p in self.passes[-2:])
+                    if len(raised := steps[before != now]):
+                        return arc.source, int(raised[0])
+        return None
+
+    def _find_cycle(self, process: Process, step: int) -> CriticalCycle | None:
+        """Follows what last raised each step, from frame to frame, until one comes round again."""
+        visits: dict[tuple[Process, int], tuple[int, int, int]] = {}
+        arcs: list[Arc] = []
+        excess = frames = 0
+        while (process, step) not in visits:
+            visits[process, step] = len(arcs), excess, frames
+            offsets = [timelines[process].offset(step) for timelines in self.passes]
+            raised_in, looks_back = offsets.index(offsets[-1]), 0
+            while not looks_back:
+                if not (reason := self.passes[raised_in][process].reason(step)):
+                    return None
+                arcs.append(reason.arc)
+                process, step, looks_back = reason.arc.source, reason.cause, reason.frames
+            read, now = (self.passes[n][process].offset(step) for n in (raised_in - 1, -1))
+            excess, frames = excess + now - read, frames + looks_back
+        first_arc, excess_before, frames_before = visits[process, step]
+        frames -= frames_before
+        delay = excess - excess_before + frames * self.period
+        return CriticalCycle(set(arcs[first_arc:]), delay, frames)

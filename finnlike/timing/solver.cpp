@@ -1,177 +1,182 @@
 // Bellman-Ford on the timed event graph. events.py gives the model and solver.py the method.
-// slow_solver.py is the same in Python, and must find the same offsets and the same cycle.
-// Only the C library is used: the C++ runtime that Python has loaded may be older than ours.
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+// slow_solver.py is the same in Python with no jumps, and must find the same times and cycle.
+#include "critical_path.hpp"
+#include "frame.hpp"
 
-// A row of solver.py's process table. The arcs into each process follow those into the one before.
-struct Process {
-  int64_t steps, events, arcs;
-  int64_t *offset;
+// A row of solver.py's arc table. The arcs into each process follow those into the one before.
+struct ArcRow {
+  Int source, target;
+  Constraint constraint;
 };
 
-// A row of solver.py's arc table. Each array has an entry for every event of the target.
-struct Arc {
-  int64_t source;
-  const int32_t *event, *delay, *frames;
-};
-
-// The length of a path: `delay` clock cycles less `frames` periods.
-struct Length {
-  int64_t delay, frames;
-};
-
-namespace {
-
-// What last raised an event's offset: nothing, the event before, or arc FIRST_ARC + n into it.
-enum : int16_t { NEVER_RAISED, PROGRAM_ORDER, FIRST_ARC };
-
-constexpr int64_t NO_PROCESS = -1;
-
-struct Event {
-  int64_t process, index;
-  bool operator==(Event other) const { return process == other.process && index == other.index; }
-};
-
-struct State {
-  int64_t first_arc;
-  int16_t *predecessor;  // for each event
-  int64_t relaxed;       // how many events this pass has relaxed
-  bool on_stack;         // whether relax() is under way for this process
+// What keeps the period from being held, if anything does. A deadlock has arcs and no frames.
+struct Cycle {
+  Int delay, frames;
 };
 
 struct Solver {
-  const Process *processes;
-  const Arc *arcs;
-  State *states;
-  int64_t count, period;
+  Vector<Process> processes;
+  Vector<Arc> arcs;
+  Vector<Timeline> timelines;  // those of all the processes, for one pass after another
+  Frame frame;
+  Int period;
   bool *is_critical;  // for each arc
-  Event last_raised{NO_PROCESS, 0};
-  int64_t deadlock_start = NO_PROCESS;
 
-  // Relaxes a process's events up to `last`, each after the events of its frame that it waits for.
-  // Returns false on a deadlock, with its arcs marked.
-  bool relax(int64_t number, int64_t last) {
-    const Process process = processes[number];
-    State &state = states[number];
-    if (state.on_stack) {
-      deadlock_start = number;
+  // A step on the way back to a critical cycle, and the length of the way until there.
+  struct Visit {
+    Event event;
+    Int arcs_passed, excess, frames;
+  };
+  Vector<Visit> visits;
+  Vector<Int> arcs_passed;
+
+  Int passes() const { return timelines.size / processes.size; }
+  const Timeline *of_pass(Int pass) const { return &timelines[pass * processes.size]; }
+  Int offset(Int pass, Event event) const { return of_pass(pass)[event.process].offset_at(event.step); }
+
+  void load(const Int *steps, Int count, const ArcRow *rows, Int arc_count) {
+    for (Int n = 0; n < count; n++) processes.push({steps[n]});
+    for (Int n = 0; n < arc_count; n++) {
+      const ArcRow &row = rows[n];
+      const Int delay = row.constraint.cycles - row.constraint.frames * period;
+      arcs.push({row.constraint, &processes[row.source], &processes[row.target], nullptr, delay});
+    }
+    for (Arc &arc : arcs) {
+      if (!arc.target->arcs) arc.target->arcs = &arc;
+      arc.target->arcs_end = &arc + 1;
+    }
+    frame.first_arc = arcs.begin();
+  }
+
+  // Runs a frame after the last pass's, or first of all. False on a deadlock, with its arcs marked.
+  bool run_pass() {
+    for (Process &process : processes) {
+      process.timeline.add({0, 0, 0, NO_ARC});
+      process.offset = 0;
+      process.limit = process.steps;
+    }
+    for (Arc &arc : arcs) {
+      const bool has_source = !arc.frames || passes();
+      arc.times = &arc.source->timeline;
+      if (arc.frames && has_source) arc.times = of_pass(passes() - 1) + (arc.source - processes.begin());
+      arc.awaited = {arc.cause, arc.end};
+      arc.upcoming = {arc.effect, arc.end};
+      arc.known = {};
+      arc.seek(has_source ? arc.begin : arc.end);
+    }
+    for (Int n = processes.size; n--;) frame.run(processes[n]);
+    for (const Process &process : processes) {
+      if (process.next_step() == process.steps) continue;
+      mark_deadlock(&process);
       return false;
     }
-    state.on_stack = true;
-    const Arc *incoming = arcs + state.first_arc;
-    int64_t index = state.relaxed;
-    // The first event follows the last of the frame before.
-    int64_t previous = index ? process.offset[index - 1]
-                             : process.offset[process.events - 1] + process.steps - period;
-    for (; index <= last; state.relaxed = ++index) {
-      int64_t offset = process.offset[index];
-      int16_t predecessor = NEVER_RAISED;
-      if (previous > offset) {
-        offset = previous;
-        predecessor = PROGRAM_ORDER;
-      }
-      for (int64_t n = 0; n < process.arcs; n++) {
-        const Arc &arc = incoming[n];
-        const int64_t event = arc.event[index];
-        if (event < 0) continue;
-        const int64_t frames = arc.frames[index];
-        const bool source_is_pending = frames == 0 && event >= states[arc.source].relaxed;
-        if (source_is_pending && !relax(arc.source, event)) {
-          // The calls unwind along the deadlock as far as its start. Those above only led to it.
-          is_critical[state.first_arc + n] = deadlock_start != NO_PROCESS;
-          if (deadlock_start == number) deadlock_start = NO_PROCESS;
-          return false;
-        }
-        const int64_t bound =
-            processes[arc.source].offset[event] + arc.delay[index] - frames * period;
-        if (bound > offset) {
-          offset = bound;
-          predecessor = int16_t(FIRST_ARC + n);
-        }
-      }
-      if (predecessor != NEVER_RAISED) {
-        process.offset[index] = offset;
-        state.predecessor[index] = predecessor;
-        last_raised = {number, index};
-      }
-      previous = offset;
-    }
-    state.on_stack = false;
-    return true;
-  }
-
-  // Moves `event` to its predecessor and adds that constraint to `length`. False if it has none.
-  bool step_back(Event &event, Length &length, bool mark_arc) const {
-    const State &state = states[event.process];
-    const int16_t predecessor = state.predecessor[event.index];
-    if (predecessor == NEVER_RAISED) return false;
-    if (predecessor >= FIRST_ARC) {
-      const int64_t number = state.first_arc + predecessor - FIRST_ARC;
-      const Arc &arc = arcs[number];
-      if (mark_arc) is_critical[number] = true;
-      length.delay += arc.delay[event.index];
-      length.frames += arc.frames[event.index];
-      event = {arc.source, arc.event[event.index]};
-    } else if (event.index > 0) {
-      event.index--;
-    } else {
-      const Process &process = processes[event.process];
-      length.delay += process.steps;
-      length.frames += 1;
-      event.index = process.events - 1;
+    for (Process &process : processes) {
+      timelines.push(process.timeline);
+      process.timeline = {};
     }
     return true;
   }
 
-  // Brent's cycle detection on the chain of predecessors from `event`. Marks the cycle's arcs.
-  bool find_cycle(Event event, Length &cycle) const {
-    for (int64_t stride = 1;; stride *= 2) {
-      const Event start = event;
-      Length length{};
-      for (int64_t taken = 0; taken < stride; taken++) {
-        if (!step_back(event, length, false)) return false;
-        if (event == start) {
-          cycle = length;
-          do step_back(event, length, true);
-          while (!(event == start));
-          return true;
-        }
-      }
+  // A stuck process waits for another. As many waits on as there are processes, they go round.
+  void mark_deadlock(const Process *process) const {
+    for (Int waits = 0; waits < 2 * processes.size; waits++) {
+      const Arc *arc = process->begin();
+      while (arc->step != process->next_step() || arc->is_ready()) arc++;
+      if (waits >= processes.size) is_critical[arc - arcs.begin()] = true;
+      process = arc->source;
     }
   }
 
-  void run(Length &cycle) {
-    do {
-      last_raised.process = NO_PROCESS;
-      for (int64_t number = 0; number < count; number++) states[number].relaxed = 0;
-      for (int64_t number = count - 1; number >= 0; number--)
-        if (!relax(number, processes[number].events - 1)) return;
-    } while (last_raised.process != NO_PROCESS && !find_cycle(last_raised, cycle));
+  // A step that the next frame waits for and that the last pass raised. False if there is none.
+  bool find_raised(Event &raised) const {
+    for (Int n = arcs.size; n--;) {
+      const Arc &arc = arcs[n];
+      if (!arc.frames) continue;
+      const Int source = arc.source - processes.begin(), first = arc.cause->at(arc.begin);
+      const Int length = arc.cause->at(arc.end - 1) + 1 - first;
+      const Timeline &before = of_pass(passes() - 2)[source], &now = of_pass(passes() - 1)[source];
+      const Int unchanged = agreement(before, first, now, first, 0, length);
+      raised = {source, first + unchanged};
+      if (unchanged < length) return true;
+    }
+    return false;
+  }
+
+  // Follows what last raised each step, from frame to frame, until one comes round again.
+  bool find_cycle(Event event, Cycle &cycle) {
+    visits.size = arcs_passed.size = 0;
+    const Int now = passes() - 1;
+    for (Int excess = 0, frames = 0;;) {
+      for (const Visit &visit : visits) {
+        if (!(visit.event == event)) continue;
+        for (Int n = visit.arcs_passed; n < arcs_passed.size; n++) is_critical[arcs_passed[n]] = true;
+        cycle = {excess - visit.excess + (frames - visit.frames) * period, frames - visit.frames};
+        return true;
+      }
+      visits.push({event, arcs_passed.size, excess, frames});
+      Int pass = now;
+      while (pass && offset(pass - 1, event) == offset(now, event)) pass--;
+      if (!pass) return false;
+      const Arc *arc = CriticalPath().follow(event, of_pass(pass), processes.begin(), arcs.begin(),
+                                             [&](Int number) { arcs_passed.push(number); });
+      if (!arc) return false;
+      excess += offset(now, event) - offset(pass - 1, event);
+      frames += arc->frames;
+    }
+  }
+
+  void solve(Cycle &cycle) {
+    if (!run_pass() || !period) return;
+    for (Event raised; run_pass() && find_raised(raised) && !find_cycle(raised, cycle);) continue;
+  }
+
+  // Frees all but the last `kept` timelines.
+  void release(Int kept) {
+    const Int dropped = timelines.size - kept;
+    for (Int n = 0; n < dropped; n++) timelines[n].pieces.release(), timelines[n] = {};
   }
 };
 
-}  // namespace
+extern "C" {
 
-// Sets the offsets; or else marks the arcs of a critical cycle and gives its length, which stays
-// zero for a deadlock. Both results must be zero on entry. Returns 0 only for lack of memory.
-extern "C" int solve(const Process *processes, const Arc *arcs, int count, int64_t period,
-                     bool *is_critical, Length *cycle) {
-  size_t events = 0;
-  for (int number = 0; number < count; number++) events += processes[number].events;
-  auto *states = static_cast<State *>(calloc(count * sizeof(State) + events * sizeof(int16_t), 1));
-  if (!states) return 0;
-  auto *predecessors = reinterpret_cast<int16_t *>(states + count);
-  int64_t first_arc = 0;
-  for (int number = 0; number < count; number++) {
-    const Process &process = processes[number];
-    memset(process.offset, 0, process.events * sizeof *process.offset);
-    states[number] = {first_arc, predecessors, 0, false};
-    first_arc += process.arcs;
-    predecessors += process.events;
+void release(Solver *solver) {
+  solver->release(0);
+  for (Process &process : solver->processes) process.timeline.pieces.release();
+  solver->processes.release();
+  solver->arcs.release();
+  solver->timelines.release();
+  solver->frame.release();
+  solver->visits.release();
+  solver->arcs_passed.release();
+  free(solver);
+}
+
+// Finds the times, for read_times() and then release(); or else marks the arcs of a critical cycle
+// and gives its length. Both results must be zero on entry. A period of 0 asks for the first frame
+// alone. Returns null only for lack of memory.
+Solver *solve(const Int *steps, Int count, const ArcRow *arcs, Int arc_count, Int period,
+              bool *is_critical, Cycle *cycle) {
+  Solver *const solver = static_cast<Solver *>(calloc(1, sizeof(Solver)));
+  if (!solver) return nullptr;
+  if (setjmp(out_of_memory)) {
+    release(solver);
+    return nullptr;
   }
-  Solver{processes, arcs, states, count, period, is_critical}.run(*cycle);
-  free(states);
-  return 1;
+  solver->period = period;
+  solver->is_critical = is_critical;
+  solver->load(steps, count, arcs, arc_count);
+  solver->solve(*cycle);
+  solver->release(count);
+  return solver;
+}
+
+// Replaces each of these steps of a process by its clock cycle.
+void read_times(const Solver *solver, Int process, Int *steps, Int count) {
+  const Timeline &timeline = solver->of_pass(solver->passes() - 1)[process];
+  Run run{};
+  for (Int *step = steps; step < steps + count; step++) {
+    if (*step < run.begin || *step >= run.end) run = timeline.run_at(*step);
+    *step += run.offset;
+  }
+}
 }

@@ -1,26 +1,30 @@
 """Finds the earliest periodic timing of an event graph, or a critical cycle that rules one out.
 
-The least offsets that meet the constraints are longest paths, which Bellman-Ford finds. Each pass
-relaxes every event after those of the same frame that it waits for, so a few passes suffice.
+The least times that meet the constraints are longest paths, which Bellman-Ford finds. Each pass
+runs one frame, and takes the times of earlier frames from the pass before, so a few suffice.
 
-- A pass that raises no offset shows that every constraint holds.
-- An event that waits for itself within one frame is a deadlock.
-- A cycle among the predecessors, the constraints that last raised each event, has positive
-  length: it takes more than a period per frame.
+- A pass that raises no step that a later frame waits for shows that every constraint holds.
+- A step that waits for itself within one frame is a deadlock.
+- A cycle among the predecessors, the constraints that last raised each step, has positive length:
+  it takes more than a period per frame.
 
-Each answer is a proof. solver.cpp does the work, and slow_solver.py where there is no compiler.
+Each answer is a proof. solver.cpp does the work, and jumps over the beats, pixels and rows that
+repeat. Where there is no compiler, slow_solver.py takes every step.
 """
 
 import ctypes
 import logging
-from collections.abc import Callable
+import weakref
+from collections.abc import Mapping
+from ctypes import c_int64, c_void_p
 from functools import cache
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from finnlike.timing.events import CriticalCycle, EventGraph
+from finnlike.graph.types import Array
+from finnlike.timing.events import CriticalCycle, EventGraph, Process, Times
 from finnlike.timing.slow_solver import SlowSolver
 from finnlike.tools.cache import cached
 from finnlike.tools.catalog import CXX
@@ -28,21 +32,24 @@ from finnlike.tools.programs import run_tool
 
 log = logging.getLogger("finnlike")
 
+#: In place of a period: asks for the times of a frame that has no other before it.
+FIRST_FRAME = 0
 
-def solve(graph: EventGraph, period: int) -> CriticalCycle | None:
-    """Sets each process's offsets to the least that repeat with `period`, unless there are none."""
-    if compiled := _compiled_solver():
-        return _call(compiled, graph, period)
+
+def solve(graph: EventGraph, period: int) -> Times | CriticalCycle:
+    """The least times that repeat with `period`, unless there are none."""
+    if library := _compiled_solver():
+        return _call(library, graph, period)
     return SlowSolver(graph, period).solve()
 
 
 @cache
-def _compiled_solver() -> Callable[..., int] | None:
-    """The entry point of solver.cpp. With no compiler it is None, and the user is told once."""
+def _compiled_solver() -> ctypes.CDLL | None:
+    """solver.cpp as a library. With no compiler it is None, and the user is told once."""
     if (compiler := CXX.find()) is None:
         log.warning(
             "There is no C++ compiler, so schedules are solved in Python: with the same results, "
-            f"but tens of times slower. Install one: {CXX.install}"
+            f"but far slower, above all for large frames. Install one: {CXX.install}"
         )
         return None
     source = Path(__file__).with_suffix(".cpp")
@@ -51,23 +58,41 @@ def _compiled_solver() -> Callable[..., int] | None:
     def build(folder: Path) -> None:
         run_tool(command, folder)
 
-    folder = cached("solver", [compiler, source.read_text()], build)
-    return ctypes.CDLL(str(folder / "solver.so")).solve
+    texts = [path.read_text() for path in sorted(source.parent.glob("*.?pp"))]
+    library = ctypes.CDLL(str(cached("solver", [compiler, *texts], build) / "solver.so"))
+    library.solve.argtypes = c_void_p, c_int64, c_void_p, c_int64, c_int64, c_void_p, c_void_p
+    library.solve.restype = c_void_p
+    library.read_times.argtypes = c_void_p, c_int64, c_void_p, c_int64
+    library.release.argtypes = (c_void_p,)
+    return library
 
 
-def _call(compiled: Callable[..., int], graph: EventGraph, period: int) -> CriticalCycle | None:
-    """Passes the graph as two tables, whose rows are the structs Process and Arc of solver.cpp."""
-    index = {process: number for number, process in enumerate(graph)}
-    arcs = [arc for incoming in graph.values() for arc in incoming]
-    process_rows = [(p.steps, len(p.events), len(graph[p]), p.offset.ctypes.data) for p in graph]
-    arc_rows = [
-        (index[arc.source], arc.event.ctypes.data, arc.delay.ctypes.data, arc.frames.ctypes.data)
-        for arc in arcs
-    ]
-    tables = (np.array(rows, np.int64).ctypes for rows in (process_rows, arc_rows))
-    is_critical, length = np.zeros(len(arcs), bool), np.zeros(2, np.int64)
-    if not compiled(*tables, len(graph), ctypes.c_int64(period), is_critical.ctypes, length.ctypes):
+class _CompiledTimes:
+    """The times that solver.cpp has found, and holds for as long as this lives."""
+
+    def __init__(self, library: ctypes.CDLL, handle: int, numbers: Mapping[Process, int]) -> None:
+        self._library, self._handle, self._numbers = library, handle, numbers
+        weakref.finalize(self, library.release, handle)
+
+    def __call__(self, process: Process, steps: Array) -> Array:
+        times = np.array(steps, np.int64)
+        self._library.read_times(self._handle, self._numbers[process], times.ctypes, len(times))
+        return times
+
+
+def _call(library: ctypes.CDLL, graph: EventGraph, period: int) -> Times | CriticalCycle:
+    """Passes the arcs as a table of solver.cpp's struct ArcRow."""
+    numbers = {process: number for number, process in enumerate(graph.processes)}
+    steps = np.array([process.steps for process in graph.processes], np.int64)
+    rows = [(numbers[a.source], numbers[a.target], *row) for a in graph.arcs for row in a.rows]
+    table, is_critical = np.array(rows, np.int64), np.zeros(len(rows), bool)
+    length = np.zeros(2, np.int64)
+    results = is_critical.ctypes, length.ctypes
+    handle = library.solve(steps.ctypes, len(steps), table.ctypes, len(rows), period, *results)
+    if not handle:
         raise MemoryError
-    delay, frames = length.tolist()
-    critical_arcs = set(compress(arcs, is_critical))
-    return CriticalCycle(critical_arcs, delay, frames) if critical_arcs or frames else None
+    times = _CompiledTimes(library, handle, numbers)
+    if not is_critical.any():
+        return times
+    arc_of_row = (arc for arc in graph.arcs for _ in arc.rows)
+    return CriticalCycle(set(compress(arc_of_row, is_critical.tolist())), *length.tolist())

@@ -98,8 +98,9 @@ class PausedRun:
         sinks = [sink(self.pauses[name]) for name in instance.outputs]
         links = [Connection(stage, 0, layer, port) for port, stage in enumerate(sources)]
         links += [Connection(layer, port, stage, 0) for port, stage in enumerate(sinks)]
-        ActorGraph([*sources, layer, *sinks], links).run_first_frame()
-        return [link.sink.read_times(link.sink_port) for link in links]
+        graph = ActorGraph([*sources, layer, *sinks], links)
+        graph.run_first_frame()
+        return [graph.read_times(link.sink, link.sink_port) for link in links]
 
     def first_difference(self, instance, schedule):
         """The earliest beat that the RTL and the schedule put on different cycles, or None."""

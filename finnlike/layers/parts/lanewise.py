@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, elementwise_lanes, elementwise_stream
 from finnlike.graph.types import Array, Shape
 from finnlike.intmath import ceil_div
@@ -32,8 +33,8 @@ class _Lanewise(_Fitted):
             tuple(elementwise_stream(tensor, f.pe) for tensor in self.outputs),
         )
 
-    def _steps(self, f: Folding) -> Array:
-        return np.arange(self.streams(f).inputs[0].beats)
+    def _steps(self, f: Folding) -> Steps:
+        return Steps(self.streams(f).inputs[0].beats)
 
     def _folds(self, f: Folding, channels: int) -> int:
         """Beats until the lanes see the same channels again."""
