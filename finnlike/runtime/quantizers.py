@@ -139,6 +139,8 @@ def _quantize_linear(attrs: Attrs, x: Array, scale: Array, zero: Array) -> Array
         quotient = (x.astype(np.float16) / scale.astype(np.float16)).astype(np.float32)
     else:
         quotient = x / scale
+    if attrs["hi"] > 1 << 24:  # float32 could hold neither the limit nor the sum
+        quotient = quotient.astype(np.float64)
     return _clip(np.rint(quotient) + zero, attrs["lo"], attrs["hi"])
 
 

@@ -26,6 +26,8 @@ _DISCRETE = {
     *("Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "MultiThreshold"),
     *("DequantizeLinear", "QuantAvgPool2d", "Floor", "Ceil", "Round", "Sign"),
 }
+#: A quantizer that is written as plain arithmetic may go on through these.
+_AFTER_A_ROUNDING = ("Add", "Sub", "Mul", "Div", "Min", "Max")
 #: What float64 can leave of an offset that the codes cancel exactly.
 _CANCELLED = 2.0**-46
 
@@ -251,6 +253,10 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
     passes_on = node.op_type in (*EXACT, "DequantizeLinear", "Cast")
     if passes_on and node.inputs[0] in unjudged:
         return unjudged[node.inputs[0]]
+    if node.op_type in _AFTER_A_ROUNDING:
+        for origin in filter(None, map(unjudged.get, node.inputs)):
+            if origin.op_type in ("Round", "Floor", "Ceil"):
+                return origin
     narrowed = node.op_type == "Cast" and y.dtype == np.float16
     return node if node.op_type in _DISCRETE or y.dtype.kind != "f" or narrowed else None
 

@@ -197,7 +197,7 @@ class ErrorBounds:
         given = {name: self._tensors[name] for name in node.reads}
         scales = {name: x for name, x in given.items() if x.dtype.kind == "f"}
         powers_of_two = all(np.all(np.frexp(x)[0] == 0.5) for x in scales.values())
-        if powers_of_two and "Pool" not in node.op_type:
+        if powers_of_two and "Pool" not in node.op_type and node.attrs.get("alpha", 1) == 1:
             return
         # All but the products carry 8-bit zero points through their float arithmetic.
         roundings = 4 if node.op_type in _FUSED_PRODUCTS else 4 * 256
@@ -219,9 +219,10 @@ class ErrorBounds:
 
         total, terms = run({}), _term_count(node, [sizes[name] for name in names], y)
         lowest_bits = [self._tensor_lowest_bit(name) for name in names]
-        if node.op_type in _PRODUCTS:
+        factors = len(names) if node.op_type == "Einsum" else 2 * (node.op_type in _PRODUCTS)
+        if factors > 1:
             alpha, beta = (_lowest_bit(np.array([gains.get(key, 1)])) for key in ("alpha", "beta"))
-            factor_bits, bias_bits = lowest_bits[:2], lowest_bits[2:]
+            factor_bits, bias_bits = lowest_bits[:factors], lowest_bits[factors:]
             unit = min([prod(factor_bits) * alpha, *(bit * beta for bit in bias_bits)])
             # Roundings of terms of mixed signs add up to about sqrt(n) of one.
             roundings = 4 + min(terms, 3 * sqrt(terms))
@@ -234,8 +235,8 @@ class ErrorBounds:
             bound += np.where(y.astype(np.float64) * terms % unit == 0, 0, 2 * ROUNDING * np.abs(y))
         for position, name in enumerate(names):
             if self._bounds[name].any():
-                is_factor = node.op_type in _PRODUCTS and position < 2
-                others = {n: np.zeros_like(sizes[n]) for n in (names[2:] if is_factor else names)}
+                terms_apart = names[factors:] if position < factors else names
+                others = {n: np.zeros_like(sizes[n]) for n in terms_apart}
                 error = np.broadcast_to(self._bounds[name], sizes[name].shape)
                 bound += run({**others, name: error.astype(sizes[name].dtype)})
         return bound
@@ -258,9 +259,17 @@ def _term_count(node: Node, operands: list[Array], y: Array) -> int:
         return operands[1].size // y.shape[1]
     if node.op_type in ("MatMul", "Gemm"):
         return int(x.shape[0 if node.attrs.get("transA") else -1])
-    if node.op_type in ("Einsum", "CumSum"):
+    if node.op_type == "Einsum":
+        return _einsum_term_count(node, operands)
+    if node.op_type == "CumSum":
         return int(max(x.shape))
     return int(prod(node.attrs.get("kernel_shape", [x.size // max(y.size, 1)])))
+
+
+def _einsum_term_count(node: Node, operands: list[Array]) -> int:
+    """On ones, each result is the number of its terms."""
+    ones = (np.ones(x.shape, np.float32) for x in operands)
+    return int(np.max(np.einsum(node.attrs["equation"], *ones, optimize=True)))
 
 
 def _batch_norm_error(

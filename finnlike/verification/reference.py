@@ -18,6 +18,8 @@ from finnlike.graph.host import is_constant, run_host_node
 from finnlike.graph.integer_products import INTEGER_PRODUCTS
 from finnlike.graph.runtime import newest_opset, open_session, run_in_qonnx, run_node
 from finnlike.graph.types import Array
+from finnlike.verification import quark
+from finnlike.verification.branches import open_fixed_branches
 
 _CHANNELS_LAST = "qonnx.custom_op.channels_last"
 #: The domains that qonnx runs. It would import any other as a Python module.
@@ -43,18 +45,27 @@ class Reference:
         graph.opsets[""] = min(opset, newest_opset())
         graph.sort()
         graph.prune()
-        graph.name_nodes()
         self._described = {**graph.info, **(described or {})}
         #: A model that finnlike saved may hold forms that only finnlike runs.
         self._imported = proto.producer_name == "finnlike"
         #: Why each node that no tool could run was refused.
         self.refusals: dict[Node, str] = {}
-        nodes, graph.nodes = graph.nodes, []
+        if any(node.op_type == "If" for node in graph.nodes):
+            open_fixed_branches(graph, self._frame_of_zeros(), self.advance)
+            self.refusals.clear()  # zeros need not be a legal frame
+        graph.name_nodes()
+        nodes, graph.nodes = map(quark.with_standard_name, graph.nodes), []
         for node in nodes:
             if is_constant(node, graph):
                 self.advance(node, graph.constants)
             else:
                 graph.nodes.append(node)
+
+    def _frame_of_zeros(self) -> dict[str, Array]:
+        """It lacks the inputs whose shapes are open."""
+        shapes = Graph(info=self._described)
+        fixed = filter(shapes.is_static, self.graph.inputs)
+        return {name: np.zeros(shapes.shape(name), self.graph.info[name].dtype) for name in fixed}
 
     def inputs(self, frame: Mapping[str, Array]) -> dict[str, Array]:
         types = {name: self.graph.info[name].dtype for name in self.graph.inputs}
@@ -87,6 +98,8 @@ class Reference:
         node = replace(node, domain="") if node.domain == "ai.onnx" else node
         if node.domain in _QONNX_DOMAINS or (not node.domain and node.op_type in _QONNX_OPERATORS):
             return self._in_qonnx(node, given)
+        if node.domain in quark.DOMAINS:
+            return quark.run(quark.with_standard_name(node), given)
         try:
             return run_node(node, self.graph.opsets, given)
         except ModelError:

@@ -82,6 +82,8 @@ def _first_codes(graph: Graph, name: str, frame: Array) -> Array:
         except (InputError, ModelError):
             break
         tensors.update(zip(filter(None, node.outputs), results, strict=True))
+        if node.op_type == "ToStream":  # of a quantizer that is written as plain arithmetic
+            return results[0]
         if node.op_type in QUANTIZERS:
             lowered = elementwise.lower(node, graph, results[0].ndim, graph.constants.get)
             return lowered.op.grid(*lowered.parameters).codes(results[0]) if lowered else results[0]

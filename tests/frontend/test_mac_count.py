@@ -16,6 +16,11 @@ def ones(*shape, dtype=np.float32):
     return np.ones(shape, dtype)
 
 
+def floats(*shape):
+    """Weights that lie on no grid."""
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32) ** 9
+
+
 def on_host(nodes, constants, opset=17, functions=()):
     """The nodes read 'p', of shape [2, 4]."""
     proto, _ = after_a_product(nodes, constants, opset)
@@ -51,12 +56,13 @@ def test_recurrent_layers(op_type, gates):
         ("ij,jk->ik", (4, 3), 24),
         ("...j, kj", (3, 4), 24),
         ("ij,ij->i", (2, 4), 8),
+        ("ij,kjj->ik", (3, 4, 4), 24),
         ("ij,ij->ij", (2, 4), 0),
     ],
 )
 def test_einsum(equation, shape, count):
     einsum = node("Einsum", ["p", "m"], ["y"], equation=equation)
-    assert on_host([einsum], {"m": ones(*shape)}) == count
+    assert on_host([einsum], {"m": floats(*shape)}) == count
 
 
 def test_the_variants_of_onnxruntime():
@@ -68,9 +74,11 @@ def test_the_variants_of_onnxruntime():
     assert on_host([*reshaped(1, 2, 2, 2), conv], {"m": ones(3, 2, 1, 1)}) == 4 * 3 * 2
     gemm = [
         node("QuantizeLinear", ["p", "step", "z"], ["q"]),
-        contrib("QGemm", ["q", "step", "z", "m", "step", "z"]),
+        node("ReduceMax", ["p"], ["peak"], keepdims=0),
+        contrib("QGemm", ["q", "peak", "z", "m", "step", "z"]),
     ]
-    assert on_host(gemm, {"z": np.uint8(0), "m": ones(4, 3, dtype=np.uint8)}) == 2 * 4 * 3
+    constants = {"z": np.uint8(0), "m": ones(4, 3, dtype=np.uint8)}
+    assert on_host(gemm, constants) == 2 * 4 * 3
 
 
 def test_attention():
@@ -114,4 +122,4 @@ def test_bodies_of_branches_loops_and_functions():
     opsets = [helper.make_opsetid("", 17)]
     function = helper.make_function("mine", "Dense", ["v", "m"], ["u"], [einsum], opsets)
     call = node("Dense", ["p", "m"], ["y"], domain="mine")
-    assert on_host([call], matrix, functions=[function]) == 2 * 4 * 4
+    assert on_host([call], {"m": floats(4, 4)}, functions=[function]) == 2 * 4 * 4

@@ -88,6 +88,8 @@ class Net:
             note = graph.quantization_annotation.add(tensor_name=name)
             note.quant_parameter_tensor_names.add(key="finn_datatype", value=datatype)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(QONNX_DOMAIN, 2)]
+        others = {node.domain for node in self.nodes} - {"", QONNX_DOMAIN}
+        opsets += [helper.make_opsetid(domain, 1) for domain in sorted(others)]
         return ModelWrapper(helper.make_model(graph, opset_imports=opsets, ir_version=10))
 
     def save(self, path, *outputs):

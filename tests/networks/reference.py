@@ -25,7 +25,7 @@ ROUNDING = 2.0**-24
 ALLOWED = 4 * ROUNDING
 
 ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
-PRODUCTS = {"Conv", "ConvTranspose", "MatMul", "Gemm"}
+PRODUCTS = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum"}
 MEANS = {"AveragePool", "GlobalAveragePool", "ReduceMean"}
 QUANTIZERS = {"Quant", "BipolarQuant", "Trunc", "QuantizeLinear"}
 #: These only move, choose or add integers, so they make no error.
@@ -33,7 +33,12 @@ ERRORLESS = {
     *("Reshape", "Flatten", "Unsqueeze", "Transpose", "Slice", "Split", "Concat", "Gather", "Pad"),
     *("Resize", "DepthToSpace", "Relu", "Clip", "Abs", "Neg", "MaxPool", "GlobalMaxPool"),
     *("ReduceMax", "Cast", "ConvInteger", "MatMulInteger", "Squeeze", "Dropout"),
+    *("Identity", "Shape", "Equal", "Round", "Floor", "Ceil", "Min", "Max"),
 }
+#: A quantizer that is written as plain arithmetic has its codes after one of these.
+GIVE_CODES = {"Round", "Floor", "Ceil", "Clip", "Min"}
+#: onnxruntime's own operators from codes to codes, with the position of the result's scale.
+RESULT_SCALES = {"QGemm": 7, "QLinearConcat": 0}
 #: onnxruntime computes these to a few roundings of 1, however small the result.
 APPROXIMATED = {"Sigmoid", "Tanh", "Gelu", "Elu", "Softplus", "HardSwish", "Log"}
 
@@ -79,7 +84,7 @@ class Reference:
         self.seen = Counter()
         self._fixed = {name: Tensor.around(values) for name, values in self.constants.items()}
         self._nodes = []
-        for node in proto.graph.node:
+        for node in map(_in_onnxruntime_terms, proto.graph.node):
             if all(name in self._fixed for name in node.input if name):
                 results = self._enclosed(node, [self._fixed.get(name) for name in node.input])
                 self._fixed[node.output[0]] = self._settled(node, results[0].value, self._fixed)
@@ -90,13 +95,14 @@ class Reference:
         """Raises WrongValue unless float32's errors explain the `outputs` of this frame."""
         claims = {**(witnesses or {}), **outputs}
         tensors = self._fixed | {name: Tensor.around(x) for name, x in frame.items()}
-        for node in self._nodes:
+        for node in _taken(self._nodes, tensors):
             operands = [tensors.get(name) for name in node.input]
             for name, y in zip(node.output, self._enclosed(node, operands), strict=True):
                 if not np.isfinite(y.centre).all():
                     self.seen["frames that overflow"] += 1
                     return
                 discrete = node.op_type in QUANTIZERS or y.value.dtype.kind != "f"
+                discrete |= node.op_type in GIVE_CODES and not np.any([y.lo % 1, y.hi % 1])
                 if name in outputs:
                     _check_form(name, outputs[name], y.value)
                 if discrete and node.op_type in ("ArgMax", "ArgMin", "TopK"):
@@ -158,6 +164,8 @@ class Reference:
                 return [self._sum(node, operands, y)]
             if op in ("QLinearConv", "QLinearMatMul"):
                 return [self._requantized(node, operands, y)]
+            if op in RESULT_SCALES:
+                return [self._fused(node, operands, y)]
             if op == "Softmax":
                 spread = 2 * x.error.max() + ALLOWED * (np.ptp(x.centre) + sqrt(y.size) + 4)
                 return [Tensor.around(y, spread * y + 2.0**-126)]
@@ -232,7 +240,9 @@ class Reference:
         alpha, beta = (abs(attrs.get(key, 1)) for key in ("alpha", "beta"))
         grid = min([alpha * prod(grids[:2]), *(beta * bias for bias in grids[2:])])
         count = prod(attrs.get("kernel_shape", [terms[0].value.size // y.size]))
-        if op in PRODUCTS:
+        if op == "Einsum":
+            count = total([np.ones(size.shape) for size in sizes]).max()
+        elif op in PRODUCTS:
             count = terms[1].value.size // y.shape[1 if op.startswith("Conv") else -1]
         divisor = count if op in MEANS else 1
         exact = (carried == 0) & (size * divisor < 2**24 * grid)
@@ -260,6 +270,20 @@ class Reference:
         if np.any((y < lo) | (y > hi)):
             raise RuntimeError(f"onnxruntime's {node.op_type} departs from its definition")
         return Tensor(y, lo, hi)
+
+    def _fused(self, node, operands, y):
+        """Integers times a ratio of scales, which may be a few roundings off."""
+        if y.dtype.kind == "f":
+            return Tensor.around(y, ALLOWED * np.abs(y))
+        values, at = [x and x.value for x in operands], RESULT_SCALES[node.op_type]
+        scales = [x for x in values if x is not None and x.dtype.kind == "f"]
+        if all(np.all(np.frexp(x)[0] == 0.5) for x in (*scales, _attributes(node).get("alpha", 1))):
+            return Tensor.around(y)
+        ends = [y]
+        for error in (-2 * ALLOWED, 2 * ALLOWED):
+            scale = np.float32(values[at] * (1 + error))
+            ends += self._run(node, [*values[:at], scale, *values[at + 1 :]])
+        return Tensor(y, np.min(ends, axis=0) * 1.0, np.max(ends, axis=0) * 1.0)
 
     # The outside implementations
 
@@ -293,9 +317,31 @@ def _session(serialized, types, opset, gives_nibbles):
         nodes.append(helper.make_node("Cast", node.output, ["bytes"], to=onnx.TensorProto.INT8))
     outputs = [onnx.ValueInfoProto(name=name) for name in nodes[-1].output]
     graph = helper.make_graph(nodes, "node", inputs, outputs)
-    opsets = [helper.make_opsetid("", opset)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     return open_session(model.SerializeToString())
+
+
+def _in_onnxruntime_terms(node):
+    """Up to 16 bits, Quark's quantizers are those of onnxruntime's own domain."""
+    if node.domain not in ("com.amd.quark", "com.vai.quantize"):
+        return node
+    op_type = node.op_type.removeprefix("Extended").removeprefix("Vitis")
+    ports = node.input, node.output
+    return helper.make_node(op_type, *ports, node.name, domain="com.microsoft", **_attributes(node))
+
+
+def _taken(nodes, tensors):
+    """The nodes that run, given the tensors as they are by then. An If gives its branch's."""
+    for node in nodes:
+        if node.op_type != "If":
+            yield node
+            continue
+        branch = _attributes(node)["then_branch" if tensors[node.input[0]].value else "else_branch"]
+        tensors |= {t.name: Tensor.around(numpy_helper.to_array(t)) for t in branch.initializer}
+        yield from _taken(branch.node, tensors)
+        for inner, outer in zip(branch.output, node.output, strict=True):
+            yield helper.make_node("Identity", [inner.name], [outer], node.name)
 
 
 def _arithmetic(function, a, b, y):

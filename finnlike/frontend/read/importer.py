@@ -11,9 +11,11 @@ from qonnx.transformation.base import Transformation
 
 from finnlike.dataflow.layer import LAYER_TYPES
 from finnlike.errors import ModelError
+from finnlike.frontend.read.branches import names_in_subgraphs
+from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.half_precision import widen_halves
 from finnlike.frontend.read.limits import check_elements, check_sizes
-from finnlike.frontend.read.lowering import LOWERINGS, lower_composite
+from finnlike.frontend.read.lowering import LOWERINGS
 from finnlike.graph.graph import DOMAIN, QONNX_DOMAIN, Graph, Node
 from finnlike.graph.runtime import in_numpy, newest_opset, qonnx_attributes
 from finnlike.runtime.quantizers import QUANTIZERS
@@ -23,6 +25,9 @@ _CHANNELS_LAST = {"qonnx.custom_op.channels_last", "finn.custom_op.channels_last
 _KNOWN_DOMAINS = {"", "ai.onnx.ml", "com.microsoft", QONNX_DOMAIN, DOMAIN}
 _STANDARD_IN_CONTRIB = {"QuantizeLinear", "DequantizeLinear"}
 _QONNX_ONLY = {*QUANTIZERS, "IntQuant"} - _STANDARD_IN_CONTRIB
+#: AMD Quark's quantizers are ONNX's own, for more types of codes. Its first releases said Vitis.
+_QUARK_DOMAINS = {"com.amd.quark", "com.vai.quantize"}
+_QUARK_NAMES = {stem + op: op for stem in ("Extended", "Vitis") for op in _STANDARD_IN_CONTRIB}
 _OLDEST_OPSET = 7
 
 #: How many inputs the operators take that ONNX has no schema for.
@@ -41,17 +46,28 @@ class ImportModel(Transformation):
 
     def apply(self, model: ModelWrapper) -> tuple[ModelWrapper, bool]:
         graph = _read(model.model)
-        _check_inputs_and_constants(graph)
+        _check_inputs(graph)
+        _check_nodes(graph.nodes, graph)
         graph.sort()
         graph.validate()
         graph.prune()
         graph.name_nodes()
-        _hoist_constants(graph)
+        graph.reserve(names_in_subgraphs(graph.nodes))
+        graph.nodes = _without_constants(graph.nodes, graph)
+        _rename_quark_nodes(graph.nodes, graph)
         widen_halves(graph)
         graph.nodes = [new for node in graph.nodes for new in _canonical(node, graph)]
         graph.prune()
         graph.name_nodes()
         return graph.to_model(), False
+
+
+def imported(nodes: list[Node], graph: Graph) -> list[Node]:
+    """Nodes that join an imported graph, as those of a branch do, in the same spelling."""
+    _check_nodes(nodes, graph)
+    nodes = _without_constants(nodes, graph)
+    _rename_quark_nodes(nodes, graph)
+    return [new for node in nodes for new in _canonical(node, graph)]
 
 
 def _read(proto: onnx.ModelProto) -> Graph:
@@ -74,7 +90,7 @@ def _read(proto: onnx.ModelProto) -> Graph:
     return graph
 
 
-def _check_inputs_and_constants(graph: Graph) -> None:
+def _check_inputs(graph: Graph) -> None:
     if not graph.inputs:
         raise ModelError("The model has no input. Export it with an example input.")
     for name in graph.inputs:
@@ -86,7 +102,10 @@ def _check_inputs_and_constants(graph: Graph) -> None:
         if name not in graph.info or graph.info[name].dtype.kind not in "biuf":
             raise ModelError(f"Input '{name}' is not a tensor of numbers. Export the model again.")
         check_elements(name, graph.info[name].dims or ())
-    for node in graph.nodes:
+
+
+def _check_nodes(nodes: list[Node], graph: Graph) -> None:
+    for node in nodes:
         if not any(node.outputs):
             raise ModelError(f"{node} has no output. Export the model again.")
         for name in node.inputs:
@@ -101,16 +120,29 @@ def _check_inputs_and_constants(graph: Graph) -> None:
                 )
 
 
-def _hoist_constants(graph: Graph) -> None:
+def _without_constants(nodes: list[Node], graph: Graph) -> list[Node]:
     """Constant nodes, and copies of constants, become initializers, which a lowering can read."""
-    nodes, graph.nodes = graph.nodes, []
+    others = []
     for node in nodes:
         values = node.attrs.get("value") if node.op_type == "Constant" else None
         values = graph.operand(node, 0) if node.op_type == "Identity" else values
         if isinstance(values, np.ndarray) and len(node.outputs) == 1:
             graph.constants[node.outputs[0]] = values
         else:
-            graph.nodes.append(node)
+            others.append(node)
+    return others
+
+
+def _rename_quark_nodes(nodes: list[Node], graph: Graph) -> None:
+    for node in nodes:
+        if node.domain in _QUARK_DOMAINS and node.op_type in _QUARK_NAMES:
+            zero = graph.operand(node, 2)
+            if zero is not None and zero.dtype.kind not in "iu":
+                raise ModelError(
+                    f"{node} has codes of type {zero.dtype.name}, and finnlike takes Quark's "
+                    "integer types. Quantize the model to integers of 8, 16 or 32 bits."
+                )
+            node.domain, node.op_type = "", _QUARK_NAMES[node.op_type]
 
 
 def _canonical(node: Node, graph: Graph) -> Iterator[Node]:
@@ -132,7 +164,7 @@ def _canonical(node: Node, graph: Graph) -> Iterator[Node]:
     if node.domain in _CHANNELS_LAST or node.op_type == "MaxPoolNHWC":
         yield from _channels_first(node, graph)
     elif node.op_type in LOWERINGS and node.domain in _KNOWN_DOMAINS:
-        yield from lower_composite(node, graph)
+        yield from expanded(node, graph, LOWERINGS[node.op_type]) or [node]
     elif node.domain in _KNOWN_DOMAINS or _claimed(node):
         yield node
     else:

@@ -1,5 +1,6 @@
 """Shape inference and constant propagation, node by node, since each feeds the other."""
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -22,17 +23,26 @@ _SMALL = 64
 _QUICK = 1 << 18
 
 
-def infer_shapes_and_constants(graph: Graph) -> None:
-    """Describes every tensor afresh, and replaces what can be computed now by constants."""
+def infer_shapes_and_constants(
+    graph: Graph, replacement: Callable[[Node], list[Node]] = lambda node: []
+) -> None:
+    """Describes every tensor afresh, and replaces what can be computed now by constants.
+
+    `replacement` is asked about each node once its operands are described. It may give other nodes.
+    """
     stated = graph.info
     graph.info = {name: stated[name] for name in graph.inputs}
-    nodes, graph.nodes, computed = graph.nodes, [], 0
-    for node in nodes:
+    waiting, graph.nodes, computed = graph.nodes[::-1], [], 0
+    while waiting:
+        node = waiting.pop()
+        if others := replacement(node):
+            waiting += reversed(others)
+            continue
         names = [name for name in node.outputs if name]
         if node.domain in (DOMAIN, "finnlike"):
             infos = [stated.get(name) for name in names]
         else:
-            infos = _infer(node, graph)
+            infos = infer_results(node, graph)
         if len(infos) != len(names):
             raise ModelError(f"{node} has {len(names)} outputs, not {len(infos)}. Export it again.")
         for name, info in zip(names, infos, strict=True):
@@ -61,7 +71,7 @@ def infer_shapes_and_constants(graph: Graph) -> None:
     check_weights(graph)
 
 
-def _infer(node: Node, graph: Graph) -> list[Info | None]:
+def infer_results(node: Node, graph: Graph) -> list[Info | None]:
     """The node's named outputs, by ONNX's inference or by running it. None where unknown."""
     given = {name: info for name in node.reads if (info := graph.info_of(name))}
     unknown: list[Info | None] = [None for name in node.outputs if name]

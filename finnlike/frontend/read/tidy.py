@@ -7,8 +7,13 @@ import numpy as np
 
 from finnlike.errors import ModelError
 from finnlike.frontend.census import MATRICES
+from finnlike.frontend.read import roundings
+from finnlike.frontend.read.branches import names_in_subgraphs, taken_branch
+from finnlike.frontend.read.einsum import lower_einsum
+from finnlike.frontend.read.expansion import expanded
+from finnlike.frontend.read.importer import imported
 from finnlike.frontend.read.inputs import InputSpec, apply_specs, bind_sizes
-from finnlike.frontend.read.shapes import QUANTIZING, infer_shapes_and_constants
+from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.transform import GraphTransformation
@@ -28,22 +33,42 @@ class Tidy(GraphTransformation):
     def rewrite(self, graph: Graph) -> Graph:
         apply_specs(graph, self.inputs)
         bind_sizes(graph, _streamed_inputs(graph))
-        infer_shapes_and_constants(graph)
+        _fix_shapes(graph)
         _check_quantizers(graph)
         _drop_identities(graph)
         _merge_pads(graph)
         _quantize_before_pooling(graph)
         _quantize_tables(graph)
         graph.sort()
+        roundings.drop_straight_through(graph)
+        roundings.state_limits(graph)
         graph.prune()
+        graph.name_nodes()
         return graph
+
+
+def _fix_shapes(graph: Graph) -> None:
+    """Describes every tensor, and rewrites the nodes whose plain form depends on its operands."""
+    defined = {*graph.inputs, *graph.constants, *graph.producers()}
+    rounded = roundings.rounded_tensors(graph)
+    graph.reserve(names_in_subgraphs(graph.nodes))
+
+    def plain_form(node: Node) -> list[Node]:
+        if node.op_type == "If" and graph.operand(node, 0) is not None:
+            return imported(taken_branch(node, graph, defined), graph)
+        if node.op_type == "Einsum" and (result := infer_results(node, graph)[0]):
+            graph.info[node.outputs[0]] = result
+            return expanded(node, graph, lower_einsum)
+        return roundings.as_weight_quantizer(node, graph, rounded) if node.op_type == "Mul" else []
+
+    infer_shapes_and_constants(graph, plain_form)
 
 
 def _streamed_inputs(graph: Graph) -> set[str]:
     """The inputs that reach a quantizer or a matrix by operators that can stream."""
     wanted: set[str] = set()
     for node in reversed(graph.nodes):
-        if node.op_type in (*QUANTIZING, *MATRICES):
+        if node.op_type in (*QUANTIZING, *MATRICES, "Einsum"):
             wanted.update(node.inputs[:1])
         elif node.op_type in RULES and wanted.intersection(node.outputs):
             wanted.update(node.inputs)

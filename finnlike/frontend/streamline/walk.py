@@ -19,6 +19,7 @@ from finnlike.frontend import census
 from finnlike.frontend.mac_count import node_macs
 from finnlike.frontend.numerics.table import TableTooWide
 from finnlike.frontend.read.inputs import FLOAT_KEY, dynamic_quantization, float_input, open_size
+from finnlike.frontend.read.roundings import ROUNDINGS
 from finnlike.frontend.read.shapes import QUANTIZING
 from finnlike.frontend.rules import RULES
 from finnlike.frontend.rules.outside import outside_rules
@@ -26,11 +27,11 @@ from finnlike.frontend.rules.quantize import clip_after
 from finnlike.frontend.streamline.bands import can_sum_in_bands, sum_in_bands
 from finnlike.frontend.streamline.scope import FloatOperand, Scope
 from finnlike.frontend.streamline.value import Value
-from finnlike.graph.declared import input_grid
+from finnlike.graph.declared import WIDEST_INPUT, input_grid
 from finnlike.graph.elementwise import quantizer_grid
 from finnlike.graph.graph import Graph, Node, reachable
 from finnlike.graph.transform import GraphTransformation
-from finnlike.runtime.quantizers import QUANTIZERS
+from finnlike.runtime.quantizers import QUANTIZERS, Grid
 from finnlike.verification.comparison import Encoding
 
 #: Operators whose work depends on values. The set only words the reason why one has no rule.
@@ -144,23 +145,29 @@ class _NodeVisitor:
         scope, reason = self._scope, str(refusal)
         for name in node.reads:
             scope.to_host(name)
-        if node.op_type in QUANTIZERS and scope.source.is_static(node.outputs[0]):
-            self._record_grid(node)
+        if scope.source.is_static(node.outputs[0]) and self._record_grid(node):
             reason = _QUANTIZE_IN if isinstance(refusal, FloatOperand) else reason
         elif isinstance(refusal, FloatOperand) and node_macs(node, scope.source):
             for name in _undeclared_inputs(scope, refusal.tensor):
                 raise ModelError(float_input(name, str(node)))
         scope.host.add(node, reason)
 
-    def _record_grid(self, quantizer: Node) -> None:
+    def _record_grid(self, node: Node) -> bool:
         """Lets the result of a quantizer on the host become a stream, after its Clip if any."""
-        scope = self._scope
-        if grid := quantizer_grid(quantizer, scope.source):
-            name, floor, ceiling = clip_after(scope, quantizer)
+        scope, grid = self._scope, None
+        name, floor, ceiling = clip_after(scope, node)
+        if node.op_type in QUANTIZERS:
+            grid = quantizer_grid(node, scope.source)
+        elif node.op_type in ROUNDINGS and max(-floor, ceiling) < 2**WIDEST_INPUT:
+            grid = Grid.of(1, 0, floor, ceiling)
+        elif node.op_type == "Sign":
+            grid = Grid.of(1, 0, -1, 1)
+        if grid:
             lo, hi = (np.clip(end, floor, ceiling).astype(np.int64) for end in (grid.lo, grid.hi))
             scope.host.grids[name] = replace(grid, lo=lo, hi=hi)
-            if name != quantizer.outputs[0]:
-                self._kept_on_host[scope.producers[name].name] = _QUANTIZE_IN
+            if name != node.outputs[0]:
+                self._kept_on_host.setdefault(scope.producers[name].name, _QUANTIZE_IN)
+        return grid is not None
 
 
 def _undeclared_inputs(scope: Scope, tensor: str) -> Iterator[str]:

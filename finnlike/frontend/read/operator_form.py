@@ -1,0 +1,118 @@
+"""onnxruntime's operator form: nodes from codes to codes, rewritten with explicit quantizers.
+
+QLinearSoftmax is not among them. Its kernel rounds the result's scale, so onnxruntime must run it.
+"""
+
+import numpy as np
+from onnx import TensorProto
+
+from finnlike.errors import ModelError
+from finnlike.frontend.read.expansion import Expansion, Lowering
+from finnlike.graph.graph import Node
+
+#: The axes along which 1-D scales and zero points lie: the first operand's, and the second's.
+#: They are stated at every opset, since finnlike itself runs a DequantizeLinear of constants.
+_AXES = {"Conv": (1, 0), "MatMul": (-2, -1)}
+
+
+def _centred(make: Expansion, codes: str, zero: str, axis: int) -> str:
+    """The codes less their zero point, as floats."""
+    ones = np.ones(np.shape(make.graph.constants.get(zero, 1)))
+    return make("DequantizeLinear", codes, ones, zero, axis=axis)
+
+
+def _integer_matrix(node: Node, make: Expansion) -> None:
+    """ConvInteger and MatMulInteger."""
+    op_type = node.op_type.removesuffix("Integer")
+    x, w, x_zero, w_zero = make.operands(2, 4)
+    if not make.are_constant(x_zero, w_zero):
+        return
+    x_axis, w_axis = _AXES[op_type]
+    operands = _centred(make, x, x_zero, x_axis), _centred(make, w, w_zero, w_axis)
+    make("Cast", make(op_type, *operands, named=True, **node.attrs), to=TensorProto.INT32)
+
+
+def _linear_matrix(node: Node, make: Expansion) -> None:
+    """QLinearConv and QLinearMatMul."""
+    op_type = node.op_type.removeprefix("QLinear")
+    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias = make.operands(8, 9)
+    attrs = dict(node.attrs)
+    parameters = x_scale, x_zero, w_scale, w_zero, y_scale, y_zero
+    if attrs.pop("channels_last", 0) or not (all(parameters) and make.are_constant(*parameters)):
+        return
+    if max(make.graph.constants[name].size for name in (y_scale, y_zero)) > 1:
+        return  # ONNX names no axis for them
+    x_axis, w_axis = _AXES[op_type]
+    operands = [
+        make("DequantizeLinear", x, x_scale, x_zero, axis=x_axis),
+        make("DequantizeLinear", w, w_scale, w_zero, axis=w_axis),
+    ]
+    if bias:
+        operands.append(make("DequantizeLinear", bias, make("Mul", x_scale, w_scale), "", axis=0))
+    make("QuantizeLinear", make(op_type, *operands, named=True, **attrs), y_scale, y_zero)
+
+
+def _gemm(node: Node, make: Expansion) -> None:
+    """QGemm: whole sums that include the bias, times one factor. With no scale, it gives floats."""
+    x, x_scale, x_zero, w, w_scale, w_zero, bias, y_scale, y_zero = make.operands(6, 9)
+    are_fixed = make.are_constant(x_scale, x_zero, w_scale, w_zero, y_scale, y_zero)
+    if not (are_fixed and x_scale and w_scale) or bool(y_scale) != bool(y_zero):
+        return
+    layout = {key: node.attrs.get(key, 0) for key in ("transA", "transB")}
+    output_axis = 0 if layout["transB"] else 1
+    operands = [_centred(make, x, x_zero, axis=0), _centred(make, w, w_zero, output_axis)]
+    operands.append(make("Cast", bias, to=TensorProto.FLOAT) if bias else make.constant(0))
+    sums = make("Gemm", *operands, named=True, **layout)
+    factor = make("Mul", make("Mul", node.attrs.get("alpha", 1), x_scale), w_scale)
+    if y_scale:
+        make("QuantizeLinear", make("Mul", sums, make("Div", factor, y_scale)), 1, y_zero)
+    else:
+        make("Mul", sums, factor)
+
+
+def _linear_elementwise(node: Node, make: Expansion) -> None:
+    """QLinearAdd and its kin: each operand and the result has a scale and a zero point."""
+    op_type = node.op_type.removeprefix("QLinear")
+    count = 2 if op_type in ("Add", "Mul") else 1
+    *given, y_scale, y_zero = make.operands(3 * count + 1, 3 * count + 2)
+    x_zero, graph = given[2], make.graph
+    if not y_zero and x_zero in graph.constants:  # the result has the operands' type
+        y_zero = graph.add_constant(x_zero, np.zeros_like(graph.constants[x_zero]))
+    attrs = dict(node.attrs)
+    if attrs.pop("channels_last", 0) or not y_zero:
+        return
+    operands = [make("DequantizeLinear", *given[3 * i : 3 * i + 3]) for i in range(count)]
+    make("QuantizeLinear", make(op_type, *operands, named=True, **attrs), y_scale, y_zero)
+
+
+def _linear_where(node: Node, make: Expansion) -> None:
+    condition, *given, y_scale, y_zero = make.operands(9, 9)
+    choices = make("DequantizeLinear", *given[:3]), make("DequantizeLinear", *given[3:])
+    make("QuantizeLinear", make("Where", condition, *choices, named=True), y_scale, y_zero)
+
+
+def _linear_concat(node: Node, make: Expansion) -> None:
+    """Each part is brought to the result's grid before they join, so one scale serves it all."""
+    if len(node.inputs) < 5 or len(node.inputs) % 3 != 2:
+        raise ModelError(f"{node} has {len(node.inputs)} inputs. Export the model again.")
+    y_scale, y_zero, *given = node.inputs
+    parts = [
+        make("QuantizeLinear", make("DequantizeLinear", *given[at : at + 3]), y_scale, y_zero)
+        for at in range(0, len(given), 3)
+    ]
+    make("Concat", *parts, named=True, **node.attrs)
+
+
+OPERATOR_FORMS: dict[str, Lowering] = {
+    "ConvInteger": _integer_matrix,
+    "MatMulInteger": _integer_matrix,
+    "QLinearConv": _linear_matrix,
+    "QLinearMatMul": _linear_matrix,
+    "QGemm": _gemm,
+    "QLinearWhere": _linear_where,
+    "QLinearConcat": _linear_concat,
+    **{
+        f"QLinear{op_type}": _linear_elementwise
+        for op_type in ("Add", "Mul", "Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool")
+    },
+}
