@@ -136,10 +136,16 @@ class Requantize(_Lanewise):
         factors = self.factor[self._channels(f, len(self.factor))]
         return adder_graph.AdderGraph(factors.reshape(-1, 1, 1), self.x_type, self._product_bits)
 
+    @cached_property
+    def _graph_latency(self) -> int:
+        """Lanes share no adders, so one lane for each factor is as deep as any number."""
+        factors = np.unique(self.factor).reshape(-1, 1, 1)
+        return adder_graph.AdderGraph(factors, self.x_type, self._product_bits).latency
+
     def _mac_latency(self, f: Folding) -> int:
         if f.res_type == "dsp":
             return 1
-        return self._graph(f).latency if self._uses_graph(f) else self._mac(f).latency
+        return self._graph_latency if self._uses_graph(f) else self._mac(f).latency
 
     def _landing(self, f: Folding) -> Landing:
         """A cycle reads the factors, and one adds the biases. A shifter takes one more."""
