@@ -4,8 +4,10 @@ import numpy as np
 
 from finnlike.dataflow.layer import Refusal
 from finnlike.dataflow.order import numbered
+from finnlike.frontend.numerics.linear import Line
 from finnlike.frontend.numerics.table import LONGEST_TABLE
 from finnlike.frontend.rules.views import constant_gather
+from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import constants, evaluate
 from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale
 from finnlike.frontend.streamline.registry import rule
@@ -13,7 +15,9 @@ from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.frontend.streamline.weights import integer_weights, stated_scales
 from finnlike.graph.graph import Node
+from finnlike.graph.types import Array
 from finnlike.layers.lookup import Lookup
+from finnlike.layers.thresholds import Thresholds
 from finnlike.layers.topk import TopK
 from finnlike.runtime.quantizers import Grid
 
@@ -61,7 +65,7 @@ def _ranked_alike(x: Value) -> Value:
 
 @rule("Gather")
 def gather(scope: Scope, node: Node) -> Value:
-    """A Gather by constant indices is a view, and one from a constant table is a Lookup."""
+    """A Gather by constant indices is a view, and one from a constant table is a layer."""
     source, builder, (table_name, name) = scope.source, scope.builder, node.inputs
     if table_name not in source.constants:
         return constant_gather(scope, node)
@@ -75,11 +79,33 @@ def gather(scope: Scope, node: Node) -> Value:
     if name in scope.host.tensors and name not in scope.values:
         scope.host.grids[name] = Grid.of(1, 0, 0, len(table) - 1)
     x, line = to_affine(builder, scope.value(name))
-    least, _ = line.ends(x.lo, x.hi)
+    width = weights.codes.shape[-1]
+    if width == line.scale.size == line.offset.size == 1 and x.hi - x.lo < LONGEST_TABLE:
+        y = _elementwise(builder, x, line, weights.codes.ravel())
+    else:
+        y = _rows(builder, x, line, weights.codes[0, 0])
+    return y.scaled(weights.output_scale[0], 0).reshaped(source.shape(node.outputs[0]))
+
+
+def _elementwise(builder: LayerBuilder, x: Value, indices: Line, table: Array) -> Value:
+    """A table of single numbers is a function like any other, so it takes any number of lanes."""
+    x, codes = builder.channels(x, []).value, np.arange(x.lo, x.hi + 1)
+    rows = np.rint(indices.scale.item() * codes + indices.offset.item()).astype(np.int64)
+    results = table[np.clip(rows, -len(table), len(table) - 1)].astype(np.int64)
+    steps = np.flatnonzero(np.diff(results)) + 1
+    thresholds = codes[steps] if len(steps) else np.array([x.hi + 1])
+    levels = results[np.append(0, steps if len(steps) else 0)]
+    layer = Thresholds(x.tensor.shape, x.tensor.dtype, x.hi, thresholds[None], levels[None])
+    return builder.emit(layer, [x], levels.min(), levels.max(), x.index)
+
+
+def _rows(builder: LayerBuilder, x: Value, indices: Line, table: Array) -> Value:
+    """The rows come in the order in which their indices do."""
+    least, _ = indices.ends(x.lo, x.hi)
     if least.min() < 0:
         raise Refusal("its indices may be negative; give them an unsigned datatype")
-    x = builder.in_order(builder.rescaled(x, line.scale, line.offset, 0, len(table) - 1))
-    rows = weights.codes[0, 0, : x.hi + 1]
+    x = builder.rescaled(x, indices.scale, indices.offset, 0, len(table) - 1)
+    x, rows = builder.channels(x, []).value, table[: x.hi + 1]
     layer = Lookup(x.tensor.shape, x.tensor.dtype, rows)
-    y = builder.emit(layer, [x], rows.min(), rows.max(), numbered(layer.outputs[0].shape))
-    return y.scaled(weights.output_scale[0], 0).reshaped(source.shape(node.outputs[0]))
+    index = numbered((x.tensor.size, rows.shape[1])).take(x.index, axis=0)
+    return builder.emit(layer, [x], rows.min(), rows.max(), index)

@@ -1,14 +1,18 @@
 """Elementwise operators. They stay pending until a quantizer, or until two streams meet."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from onnx import helper
 
 from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.numerics.exact import exact_quantizer
+from finnlike.frontend.numerics.linear import as_line
 from finnlike.frontend.rules.arithmetic import add_streams, multiply_streams
 from finnlike.frontend.rules.quantize import clip_after, quantize
+from finnlike.frontend.rules.retrace import on_one_stream
+from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import Apply, Expr, Scaled, unbroadcast
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.registry import rule
@@ -35,9 +39,14 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     if dtype.kind in "iu" and (may_wrap or node.op_type == "Div"):
         raise Refusal(f"it wraps round or truncates in {dtype}")
     op, given = lowered
-    operands = [scope.value(x).broadcast(shape) if isinstance(x, str) else x for x in given]
-    x, *others = (operand for operand in operands if isinstance(operand, Value))
-    if any(y.stream != x.stream or y.index != x.index for y in others):
+    names = [operand for operand in given if isinstance(operand, str)]
+    values = [scope.value(name).broadcast(shape) for name in names]
+    if not _share_codes(values) and (retraced := on_one_stream(scope, node, names)):
+        values = [value.broadcast(shape) for value in retraced]
+    named = dict(zip(names, values, strict=True))
+    operands = [named[operand] if isinstance(operand, str) else operand for operand in given]
+    x, *others = values
+    if not _share_codes(values):
         if node.op_type not in ("Add", "Sub", "Mul"):
             raise Refusal("of two streams, hardware takes only the sum, difference or product")
         if node.op_type == "Mul":
@@ -52,13 +61,32 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     if node.op_type not in QUANTIZERS and node.op_type not in elementwise.WHOLE:
         return y
 
-    parameters, line = lowered.parameters, x.line
-    grid = op.grid(*parameters) if node.op_type in QUANTIZERS else Grid.of(1, 0, 0, 0)
-    exact = exact_quantizer(op, parameters, grid, line, lo, hi) if line else None
     name, floor, ceiling = clip_after(scope, node)
-    if name != node.outputs[0]:
-        y = replace(y, expr=_applied("Clip", node, y.expr, floor, ceiling))
-    return {name: quantize(scope.builder, y, exact, grid)}
+    limits = None if name == node.outputs[0] else (floor, ceiling)
+    return {name: _quantized(scope.builder, node, limits, y)}
+
+
+def _share_codes(values: list[Value]) -> bool:
+    """Whether each element of the one has the same code in all the others."""
+    x, *others = values
+    return all(y.stream == x.stream and y.index == x.index for y in others)
+
+
+def _quantized(
+    builder: LayerBuilder, node: Node, limits: tuple[Array, Array] | None, y: Value
+) -> Value:
+    """y, on which the quantizer `node` is the last thing pending, and then a Clip to any limits."""
+    if joined := builder.by_branch(y, partial(_quantized, builder, node, limits)):
+        return joined
+    assert isinstance(y.expr, Apply)
+    op, (x, *others) = y.expr.op, y.expr.operands
+    parameters = [operand for operand in others if not isinstance(operand, Expr)]
+    grid = op.grid(*parameters) if node.op_type in QUANTIZERS else Grid.of(1, 0, 0, 0)
+    line = as_line(x, y.lo, y.hi) if isinstance(x, Expr) else None
+    exact = exact_quantizer(op, parameters, grid, line, y.lo, y.hi) if line else None
+    if limits:
+        y = replace(y, expr=_applied("Clip", node, y.expr, *limits))
+    return quantize(builder, y, exact, grid)
 
 
 def _applied(op_type: str, node: Node, x: Expr, *constants: Array) -> Apply:

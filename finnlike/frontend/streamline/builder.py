@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from math import prod
+from typing import cast
 
 import numpy as np
 
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer, Refusal
-from finnlike.dataflow.order import Order, numbered
+from finnlike.dataflow.order import Order, concatenate, numbered
 from finnlike.frontend.numerics.staircase import QuantizedFunction, find_staircase
+from finnlike.frontend.streamline.branches import Join, cheaper_branches, either, pending_on_all
 from finnlike.frontend.streamline.expr import Scaled, unbroadcast
 from finnlike.frontend.streamline.value import Channels, Value, inverse
 from finnlike.graph.graph import Node
 from finnlike.graph.types import MAX_BITS, Array, Shape, Tensor
+from finnlike.layers.concat import Concat
 from finnlike.layers.rearrange import padding, rearrangement
 from finnlike.layers.requantize import Requantize
 from finnlike.layers.thresholds import Thresholds
@@ -34,6 +38,8 @@ class LayerBuilder:
         self.layers: list[Instance] = []
         #: The source node that is being converted. New layers have it as their origin.
         self.node = Node("", [], [""])
+        #: By the stream that each writes.
+        self._joins: dict[str, Join] = {}
 
     def emit(
         self, layer: Layer, inputs: Sequence[Value], lo: int, hi: int, index: Order | Array
@@ -71,6 +77,40 @@ class LayerBuilder:
         y = self.gathered(x, sources.shape, sources)
         return replace(y, index=numbered(sources.shape).transpose(inverse(axes)), expr=x.expr)
 
+    def joined(self, parts: Sequence[Value], axis: int) -> Value:
+        """The parts along that axis. Each keeps what is pending on it."""
+        axes = max(parts, key=lambda x: x.shape[axis]).stream_axes
+        while len(parts) > 1:  # in pairs, so that no stream passes through many layers
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            unpaired = parts[-1:] if len(parts) % 2 else []
+            parts = [*(self._joined_pair(a, b, axis, axes) for a, b in pairs), *unpaired]
+        return parts[0]
+
+    def _joined_pair(self, a: Value, b: Value, axis: int, axes: list[int]) -> Value:
+        """Unless the two share a stream, the new one has its axes in the order of `axes`."""
+        lo, hi, expr = min(a.lo, b.lo), max(a.hi, b.hi), either(a, b, axis, self.node.name)
+        if a.stream == b.stream:
+            return replace(a, lo=lo, hi=hi, index=concatenate(a.index, b.index, axis), expr=expr)
+        shape = tuple(a.shape[i] + b.shape[i] if i == axis else a.shape[i] for i in axes)
+        pixels = shape[: axes.index(axis)]
+        a_size, b_size = (x.index.size // prod(pixels) for x in (a, b))
+        layer = Concat(pixels, a_size, b_size, a.tensor.dtype, b.tensor.dtype)
+        a, b = (self.in_order(x, axes) for x in (a, b))
+        y = self.emit(layer, [a, b], lo, hi, numbered(shape).transpose(inverse(axes)))
+        self._joins[y.stream] = Join(a, b, a_size, b_size)
+        return replace(y, expr=expr)
+
+    def by_branch(self, x: Value, convert: Callable[[Value], Value]) -> Value | None:
+        """x with each of its branches converted, if what is pending differs by branch."""
+        if (found := cheaper_branches(x, self._joins)) is None:
+            return None
+        branches, axis = found
+        converted = [convert(branch) for branch in branches]
+        pairs = zip(branches, converted, strict=True)
+        if all(new.stream == old.stream for old, new in pairs):  # the codes are joined already
+            return replace(x, expr=pending_on_all(converted, axis, self.node.name))
+        return self.joined(converted, axis)
+
     def channels(self, x: Value, parameters: Iterable[Array]) -> Channels:
         """x, moved if need be to a stream in which every position has one set of parameters."""
         parameters = list(parameters)
@@ -99,6 +139,15 @@ class LayerBuilder:
         lo, hi = (int(min(max(int(end), floor), ceiling)) for end in (np.min(ends), np.max(ends)))
         if np.all(factor == 1) and not bias.any() and (lo, hi) == (x.lo, x.hi):
             return x.scaled(1, 0)
+
+        def rescaled_branch(branch: Value) -> Value:
+            line = cast(Scaled, branch.expr)
+            return self.rescaled(branch, line.scale, line.offset, floor, ceiling)
+
+        # The factors travel as a pending line, which holds only those that float64 does.
+        fits_float64 = max(np.abs(factor).max(), np.abs(bias).max()) < 1 << 53
+        if fits_float64 and (y := self.by_branch(x.scaled(factor, bias), rescaled_branch)):
+            return y
         channels = self.channels(x, [factor, bias])
         x, factor, bias = channels.value, channels.take(factor), channels.take(bias)
         layer = Requantize(channels.shape, x.tensor.dtype, factor, bias, lo, hi)

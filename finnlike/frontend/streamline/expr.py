@@ -115,6 +115,20 @@ def with_constants(expr: Expr, change: Callable[[Array], Array]) -> Expr:
     return _rebuilt(expr, lambda leaf: Scaled(*map(changed, leaf.terms)), changed)
 
 
+def without_idle_choices(expr: Expr) -> Expr:
+    """The expression with no Where that takes the same part for every element."""
+
+    def apply(part: Apply, operands: list[Any]) -> Expr:
+        mask = operands[0]
+        if part.op.op_type == "Where" and not isinstance(mask, Expr) and mask.size == 1:
+            chosen = operands[1 if mask.item() else 2]
+            if isinstance(chosen, Expr):
+                return chosen
+        return replace(part, operands=tuple(operands))
+
+    return interpret(expr, lambda leaf: leaf, apply, lambda x: x)
+
+
 def with_codes_times(expr: Expr, sign: Array) -> Expr:
     """The same function, of codes that have been multiplied by `sign`."""
     return _rebuilt(expr, lambda x: Scaled.of(x.scale * sign, x.offset, x.bias), lambda x: x)

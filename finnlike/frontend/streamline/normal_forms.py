@@ -34,6 +34,8 @@ def to_affine(builder: LayerBuilder, x: Value) -> tuple[Value, Line]:
         x = x.scaled(*line.terms)
     elif line and unbroadcast(line.floor).size == unbroadcast(line.ceiling).size == 1:
         x = _line_on_common_scale(builder, x, line)
+    elif joined := builder.by_branch(x, lambda branch: to_affine(builder, branch)[0]):
+        return to_affine(builder, joined)
     else:
         x = _tabulated(builder, x)
     return x, _line_of(x)

@@ -19,6 +19,7 @@ from finnlike.frontend.streamline.expr import (
     replay_dtype,
     unbroadcast,
     with_constants,
+    without_idle_choices,
 )
 from finnlike.graph.types import Array, Shape, Tensor
 from finnlike.verification.comparison import Encoding
@@ -76,7 +77,7 @@ class Value:
             return np.asarray(numbered(shape).broadcast(self.shape).at(elements).unbroadcast())
 
         expr = with_constants(self.expr, lambda x: unbroadcast(x.ravel()[entries(x.shape)]))
-        return replace(self, index=self.index.at(elements), expr=expr)
+        return replace(self, index=self.index.at(elements), expr=without_idle_choices(expr))
 
     def picked(self, picks: Mapping[int, Picks]) -> Value:
         """The view with only these indices along each of these axes."""
