@@ -4,7 +4,6 @@ Each layer is folded alone, with no converters or FIFOs, so the planner's answer
 """
 
 from bisect import bisect_left
-from itertools import cycle, islice
 
 import numpy as np
 
@@ -12,14 +11,16 @@ from finnlike.dataflow.design import Design
 from finnlike.dataflow.folding import Folding
 from finnlike.dataflow.layer import Layer
 from finnlike.devices import Device, Resources
-from finnlike.graph.types import Array
 from finnlike.plan.folding.candidates import FoldingSpace
 from finnlike.plan.goal import Goal
+from finnlike.report.fit.packing import fit_together, style_costs
 
 #: The ratio between the cycle counts that are tried.
 _RATIO = 1.1
 #: Of a layer's foldings that are fast enough, how many of the narrowest are costed.
 _NARROWEST = 2
+#: A design that needs more than this share of a device, at any rate, may have no room for FIFOs.
+_SAFE_FILL = 0.8
 
 
 class RateEstimator:
@@ -27,7 +28,7 @@ class RateEstimator:
 
     def __init__(self, design: Design) -> None:
         self._spaces = [FoldingSpace(instance, {}, Goal()) for instance in design.layers]
-        self._costs: dict[tuple[Layer, Folding, str], list[Resources]] = {}
+        self._costs: dict[tuple[Layer, Folding, str, bool], list[Resources]] = {}
         fastest = max(space.min_cycles for space in self._spaces)
         slowest = max(space.max_cycles for space in self._spaces)
         count = 2 + int(np.log(slowest / fastest) / np.log(_RATIO))
@@ -40,32 +41,31 @@ class RateEstimator:
         first = bisect_left(self._intervals, True, key=lambda cycles: self._fits(device, cycles))
         return self._intervals[first] if first < len(self._intervals) else None
 
-    def _style_costs(self, layer: Layer, f: Folding, device: Device) -> list[Resources]:
-        if (key := (layer, f, device.family)) not in self._costs:
-            self._costs[key] = [layer.cost(style, device) for style in layer.styles(f)]
-        return self._costs[key]
+    def is_tight(self, device: Device) -> bool:
+        """Whether what the estimate leaves out could decide if the design fits at all."""
+        return not self._fits(device, self._intervals[-1], _SAFE_FILL)
 
-    def _choices(self, device: Device, cycles: int) -> Array:
-        """Costs, as [layer, choice, resource]. A layer with few choices repeats them."""
+    def _fits(self, device: Device, cycles: int, fill: float = 1) -> bool:
         costs = [
-            [
-                cost
-                for candidate in space.within(cycles)[:_NARROWEST]
-                for cost in self._style_costs(space.layer, candidate.folding, device)
-            ]
+            [cost for f in _foldings(space, cycles) for cost in self._cost(space.layer, f, device)]
             for space in self._spaces
         ]
-        choices = max(map(len, costs))
-        return np.array([list(islice(cycle(of_layer), choices)) for of_layer in costs])
+        return fit_together(costs, device.capacity * fill)
 
-    def _fits(self, device: Device, cycles: int) -> bool:
-        """Raises the weight of whatever runs out, until the cheapest choices fit together."""
-        shares = self._choices(device, cycles) / np.maximum(device.capacity, 1e-3)
-        weights = np.ones(shares.shape[-1])
-        for attempt in range(60):
-            cheapest = (shares @ weights).argmin(axis=1)
-            used = shares[np.arange(len(shares)), cheapest].sum(axis=0)
-            if used.max() <= 1:
-                return True
-            weights[used > 1] *= 1 + 4 / (attempt + 2)  # ever smaller raises, so weights settle
-        return False
+    def _cost(self, layer: Layer, f: Folding, device: Device) -> list[Resources]:
+        if (key := (layer, f, device.family, bool(device.capacity.uram))) not in self._costs:
+            self._costs[key] = style_costs(layer, f, device)
+        return self._costs[key]
+
+
+def _foldings(space: FoldingSpace, cycles: int) -> list[Folding]:
+    """The narrowest that are fast enough, and for a layer with weights, some that are wider.
+
+    A narrow word wastes most of a RAM block, and nearly all of an UltraRAM, so the slowest design
+    is not the smallest.
+    """
+    candidates = space.within(cycles)[:_NARROWEST]
+    if space.layer.macs:
+        for power in range(space.min_cycles.bit_length(), cycles.bit_length()):
+            candidates += space.within(1 << power)[:1]
+    return list(dict.fromkeys(candidate.folding for candidate in candidates))

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from qonnx.core.modelwrapper import ModelWrapper
 
-from finnlike import frontend
+from finnlike import frontend, progress
 from finnlike.config import goals, step_names
 from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.instance import Instance
 from finnlike.devices import Device
 from finnlike.devices.boards import known_boards
 from finnlike.explore.rate_estimate import RateEstimator
 from finnlike.flow import steps
 from finnlike.graph.transform import apply
 from finnlike.report import claims
+from finnlike.report.fit.causes import weight_bits, weights_against_memory
 from finnlike.report.rate_limits import unknown_rate
 from finnlike.report.summary import SUMMARY
 from finnlike.report.units import amount, count, dimensions, squeezed, text_table
@@ -40,10 +40,9 @@ def survey(path: Path, config: DataflowBuildConfig) -> Iterator[str]:
         design, (total, in_hardware) = Design(grouped), frontend.macs(grouped)
         yield _hardware(design)
         yield _host(grouped)
-        weight_bits = sum(_weight_bits(instance) for instance in design.layers)
         yield (
             f"Multiply-accumulates per frame: {total:,}, of which {in_hardware:,} in hardware\n"
-            f"Weight bits in hardware:        {weight_bits:,}"
+            f"Weight bits in hardware:        {sum(map(weight_bits, design.layers)):,}"
         )
         if not design.layers:
             return
@@ -63,6 +62,8 @@ def _as_configured(summary: claims.Summary) -> str:
         ("Target", claims.target(summary)),
         ("Fits", fits),
         *(("Shortfall", text) for text in claims.shortfalls(summary)),
+        *(("Why", text) for text in claims.misfit_causes(summary)),
+        *(("To fit", text) for text in claims.misfit_advice(summary)),
     ]
     lines = (_wrapped(f"{label}: {text}") for label, text in entries if text)
     return _indented("As the config asks for it:", "\n".join(lines))
@@ -70,10 +71,6 @@ def _as_configured(summary: claims.Summary) -> str:
 
 def _wrapped(text: str) -> str:
     return textwrap.fill(_printable(text), 98, subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _weight_bits(instance: Instance) -> int:
-    return sum(p.count * p.bits for p in instance.parameters if p.is_weight)
 
 
 def _printable(text: str) -> str:
@@ -94,7 +91,7 @@ def _hardware(design: Design) -> str:
         output = layer.outputs[0]
         words = [instance.name, origin if len(origin) <= 36 else f"...{origin[-33:]}"]
         words += [dimensions(squeezed(output.shape), "x"), str(output.dtype)]
-        words += [f"{n:,}" if n else "" for n in (layer.macs, _weight_bits(instance))]
+        words += [f"{n:,}" if n else "" for n in (layer.macs, weight_bits(instance))]
         rows.append(words)
     parts = len(design.partitions)
     split = f" in {parts} parts, with host nodes between them" if parts > 1 else ""
@@ -117,20 +114,24 @@ def _boards(design: Design, config: DataflowBuildConfig, unknown: str | None) ->
         ceiling = device.max_clock_mhz
         exceeded_mhz = ceiling if 1e3 / clock_ns > ceiling else None
         alike[Device("", device.family, device.capacity), exceeded_mhz].append(name)
-    estimator, rows = RateEstimator(design), []
-    for (device, exceeded_mhz), names in alike.items():
-        if exceeded_mhz:
-            verdict = f"cannot run above {amount(exceeded_mhz)} MHz"
-        elif cycles := estimator.cycles(device):
-            verdict = f"{amount(float(f'{1e9 / (cycles * clock_ns):.2g}'))} fps"
-        else:
-            verdict = "does not fit"
-        rows.append([", ".join(names), verdict])
+    with progress.track("Trying the boards", len(alike)) as work:
+        estimator, rows = RateEstimator(design), []
+        for (device, exceeded_mhz), names in work.over(alike.items()):
+            remark = ""
+            if exceeded_mhz:
+                verdict = f"cannot run above {amount(exceeded_mhz)} MHz"
+            elif cycles := estimator.cycles(device):
+                verdict = f"{amount(float(f'{1e9 / (cycles * clock_ns):.2g}'))} fps"
+                remark = "if it has room for the FIFOs" if estimator.is_tight(device) else ""
+            else:
+                verdict = "does not fit"
+                remark = weights_against_memory(design, device.capacity) or ""
+            rows.append([", ".join(names), verdict, remark])
     heading = (
         f"Roughly the best rate of layers that fit, at {amount(1e3 / clock_ns)} MHz and with no "
         "shell:"
     )
-    lines = [_indented(heading, text_table(rows, 1))]
+    lines = [_indented(heading, text_table(rows, 3))]
     if unknown:
         lines.append(_wrapped(f"The rate of the whole model is unknown: {unknown}."))
     lines.append("For a closer figure, add: --board NAME --target-fps max")

@@ -21,6 +21,8 @@ def closing_summary(
         *(_figures(result, cfg, bottleneck) if result.summary else ()),
         ("Verified", list(verified) or ([] if result.error else [_UNVERIFIED])),
         ("Shortfalls", result.shortfalls),
+        ("Why", claims.misfit_causes(result.summary or {})),
+        ("To fit", claims.misfit_advice(result.summary or {})),
         ("Not made", [f"{name}: {why}" for name, why in result.not_made.items()]),
     ]
     lines = []

@@ -13,13 +13,20 @@ from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.config.folding_file import FoldingFile
 from finnlike.dataflow import metadata
 from finnlike.dataflow.design import Design
-from finnlike.devices import REPORT_NAMES, Resources
+from finnlike.devices import Resources
 from finnlike.errors import ConfigError
 from finnlike.frontend import macs
 from finnlike.plan import estimate
 from finnlike.plan.fifos import set_fifo_depths, size_fifos
-from finnlike.plan.folding.diagnostics import recall_diagnostics
+from finnlike.plan.folding.diagnostics import (
+    capacity_name,
+    excess,
+    recall_diagnostics,
+    recall_fitting_cycles,
+)
 from finnlike.report import rate_limits
+from finnlike.report.fit.causes import causes
+from finnlike.report.fit.remedies import remedies
 from finnlike.report.rate_limits import RateLimit
 from finnlike.report.units import amount, duration, fps_text
 
@@ -72,6 +79,7 @@ class Assessment:
         self.macs_total, self.macs_in_hardware = map(int, macs(model))
         self._rate_unknown = rate_limits.unknown_rate(model)
         self._diagnostics = recall_diagnostics(self.design, self._goal)
+        self._fitting_cycles = recall_fitting_cycles(self.design, self._goal)
         self._clock_ns = float(system.clock_ns(cfg))
         self._target_fps = None if isinstance(cfg.target_fps, str) else cfg.target_fps
 
@@ -86,7 +94,17 @@ class Assessment:
             "target_met": self._target_met(),
             "fits": None if self._needed is None else not self._misfit,
             "resources_needed": self._needed and self._needed.report(),
-            "shortfalls": [shortfall._asdict() for shortfall in self._shortfalls()],
+            "shortfalls": list(map(self._entry, self._shortfalls())),
+        }
+
+    def _entry(self, shortfall: Shortfall) -> dict[str, Any]:
+        """Where a design overfills its capacity, the entry also says why, and what would help."""
+        cfg, needed, capacity = self._cfg, self._needed, self._goal.capacity
+        if shortfall.kind != "fit" or needed is None or needed.fits_in(capacity):
+            return shortfall._asdict()
+        return shortfall._asdict() | {
+            "causes": list(causes(self._judged, needed, capacity, cfg.device)),
+            "advice": remedies(self.design, lambda: self._with_fifos, cfg, self._fitting_cycles),
         }
 
     def _target_met(self) -> bool | None:
@@ -174,19 +192,20 @@ class Assessment:
     def _with_fifos(self) -> Design:
         return with_fifos(self._model, self._cfg)
 
+    def _total(self, design: Design) -> Resources:
+        return estimate.resources(design, self._cfg.device) + goals.reserved(design, self._cfg)
+
+    @cached_property
+    def _judged(self) -> Design:
+        """Sizing the FIFOs takes time, and cannot save a design that is too large without them."""
+        fits_bare = self._total(self.design).fits_in(self._goal.capacity)
+        return self._with_fifos if fits_bare else self.design
+
     @cached_property
     def _needed(self) -> Resources | None:
         """The resources with FIFOs and a requested shell, or None if there is nothing to fit."""
-        cfg = self._cfg
-        if cfg.device is None and cfg.resource_budget is None:
-            return None
-
-        def total(design: Design) -> Resources:
-            return estimate.resources(design, cfg.device) + goals.reserved(design, cfg)
-
-        # Sizing the FIFOs takes time, and cannot save a design that is too large without them.
-        bare = total(self.design)
-        return total(self._with_fifos) if bare.fits_in(self._goal.capacity) else bare
+        has_capacity = self._cfg.device or self._cfg.resource_budget is not None
+        return self._total(self._judged) if has_capacity else None
 
     @cached_property
     def _misfit(self) -> str | None:
@@ -200,13 +219,9 @@ class Assessment:
             return str(too_many_ports)
         if needed.fits_in(capacity := self._goal.capacity):
             return None
-        amounts = zip(REPORT_NAMES, needed.report().values(), needed, capacity, strict=True)
-        excess = [
-            f"{n:,} {name} of {limit:,.0f}" for name, n, exact, limit in amounts if exact > limit
-        ]
-        counted = " with its shell" if shell else ""
-        plain = f"The design does not fit{counted}: it needs {' and '.join(excess)}."
-        return self._diagnostics.get("fit", plain)
+        where = capacity_name(self._goal) + (" with its shell" if shell else "")
+        needs = " at any rate: as built, it needs" if self._fitting_cycles == 0 else ": it needs"
+        return f"The design does not fit {where}{needs} {excess(needed, capacity)}."
 
     @property
     def _misprediction(self) -> str | None:

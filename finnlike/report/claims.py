@@ -14,6 +14,16 @@ def shortfalls(summary: Summary, *kinds: str) -> list[str]:
     return [entry["text"] for entry in recorded if not kinds or entry["kind"] in kinds]
 
 
+def misfit_causes(summary: Summary) -> list[str]:
+    """Why the design overfills its device or budget."""
+    return [text for entry in summary.get("shortfalls", ()) for text in entry.get("causes", ())]
+
+
+def misfit_advice(summary: Summary) -> list[str]:
+    """Changes that would each make it fit. Text between backticks is code."""
+    return [text for entry in summary.get("shortfalls", ()) for text in entry.get("advice", ())]
+
+
 def system_rate(summary: Summary) -> str:
     """The rate, and the limit that binds it."""
     binding = summary["rate_limits"][0]

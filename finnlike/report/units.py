@@ -1,6 +1,7 @@
 """Numbers and tables as people read them."""
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
 
 
 def amount(value: float) -> str:
@@ -10,6 +11,12 @@ def amount(value: float) -> str:
 def fps_text(fps: float) -> str:
     """Rounded down, so that it never promises a frame too many."""
     return f"{amount(int(fps + 1e-6) if fps >= 100 else fps)} fps"
+
+
+def fps_to_ask(fps: float) -> str:
+    """A rate as it is typed into a config. Rounded down, so that a design at `fps` meets it."""
+    digits = max(len(str(int(fps))), 3)
+    return f"{Context(digits, ROUND_FLOOR).create_decimal(str(fps)).normalize():f}"
 
 
 def rate(cycles: float, clock_ns: float) -> str:
@@ -23,6 +30,13 @@ def duration(nanoseconds: float) -> str:
     return f"{amount(nanoseconds)} ns"
 
 
+def bits(number: float) -> str:
+    for unit, size in (("Mbit", 1e6), ("kbit", 1e3)):
+        if number >= size:
+            return f"{amount(number / size)} {unit}"
+    return count(int(number), "bit")
+
+
 def percent(share: float) -> str:
     """A share as a percentage. Rounding never turns a little into 0%, or an excess into 100%."""
     if 0 < share < 0.005:
@@ -32,6 +46,11 @@ def percent(share: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def dimensions(shape: tuple[int | str, ...], times: str = "\N{MULTIPLICATION SIGN}") -> str:

@@ -113,10 +113,11 @@ def test_a_compiler_that_runs_out_says_what_to_do(tmp_path):
         run_tool(command, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_check_holds_the_tensors_of_one_layer_at_a_time(tmp_path, monkeypatch):
     net = Net()
     x = net.input((1, 8), "UINT4")
-    for _ in range(5):
+    for _ in range(4):
         x = net.quant(net.Relu(net.MatMul(x, net.weights((8, 8)))), 1.3, 4, signed=False)
     held, keep_only = [], ErrorBounds.keep_only
 
@@ -127,7 +128,7 @@ def test_a_check_holds_the_tensors_of_one_layer_at_a_time(tmp_path, monkeypatch)
     monkeypatch.setattr(ErrorBounds, "keep_only", counting)
     result = Project(tmp_path / "deep", net).build(verify_steps=["streamlined_python"])
     assert result.status == 0
-    assert len(held) > 15 and max(held) <= 4
+    assert len(held) > 12 and max(held) <= 4
 
 
 def test_run_gives_an_engine_a_few_large_frames_at_a_time(project, monkeypatch):

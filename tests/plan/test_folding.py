@@ -175,7 +175,7 @@ def test_a_target_too_large_for_the_device_is_built_and_the_best_rate_named():
     (shortfall,) = plan.shortfalls
     assert "the design does not fit small: it needs" in shortfall
     assert f"LUT of {device.capacity.lut:,.0f}" in shortfall
-    assert shortfall.endswith(f"The best rate that fits is {best} cycles per frame.")
+    assert shortfall.endswith(f"The fastest rate found to fit is {best} cycles per frame.")
 
 
 def test_a_budget_outranks_the_target():
@@ -212,7 +212,7 @@ def test_a_design_that_never_fits_says_what_it_lacks(cycles):
     plan = fold(small_cnn(), Goal(cycles, budget=UNLIMITED._replace(lut=50)))
     (shortfall,) = plan.shortfalls
     assert "does not fit the resource budget at any rate" in shortfall
-    assert shortfall.endswith("LUT of 50.")
+    assert "LUT of 50 (" in shortfall and shortfall.endswith("times as many).")
 
 
 def test_the_default_rate_gives_way_to_a_small_device():

@@ -67,7 +67,7 @@ def test_a_design_that_falls_short_says_what_to_change(tmp_path, monkeypatch):
     keys = {"board": "Tiny", "generate_outputs": "estimate_reports"}
     text = text_of(built(DEMO / "model.onnx", tmp_path, **keys))
     assert "Does not fit" in text and "Verification Not run" in text and "Not yet known" in text
-    assert re.search(r"choose a board with room for it: \w+", text)
+    assert re.search(r"Choose a board with room for it: \w+", text)
 
 
 def test_a_missed_latency_is_not_blamed_on_the_rate(tmp_path):

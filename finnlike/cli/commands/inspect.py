@@ -12,6 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from finnlike import progress
     from finnlike.config.build_config import DataflowBuildConfig
     from finnlike.explore.survey import survey
     from finnlike.flow.console import Console
@@ -19,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
 
     config = DataflowBuildConfig.from_file(args.config) if args.config else DataflowBuildConfig()
     config = with_flags(config, target_fps=args.target_fps, board=args.board)
-    with Console(quiet=True).listening():
+    with Console(quiet=True).listening(), progress.shown():
         for paragraph in survey(args.model, config):
             print(paragraph, end="\n\n", flush=True)
     return 0

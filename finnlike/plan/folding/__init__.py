@@ -38,5 +38,5 @@ def fold(design: Design, goal: Goal, pins: Mapping[str, Pins] | None = None) -> 
     diagnostics = diagnose_goal(planner, solution)
     planner.evaluator.apply(solution)
     design.name_layers()
-    record_diagnostics(design, goal, diagnostics)
+    record_diagnostics(design, goal, diagnostics, planner.fitting)
     return Plan(solution.cycles, slowest(design).name, tuple(diagnostics.values()))

@@ -1,15 +1,16 @@
 """The planner's account of a missed goal, which stays with the design for as long as it is true.
 
-Only the planner knows such things as the best rate that fits. Its sentences explain a shortfall
+Only the planner knows such things as a rate that fits. Its sentences explain a shortfall
 that is found in the final design; they never establish one.
 """
 
 import json
 from collections.abc import Mapping
 from hashlib import sha256
+from math import ceil
 
 from finnlike.dataflow.design import Design
-from finnlike.devices.resources import REPORT_NAMES
+from finnlike.devices.resources import REPORT_NAMES, Resources
 from finnlike.plan.estimate import interval
 from finnlike.plan.folding.planner import Planner
 from finnlike.plan.folding.search import Solution
@@ -17,6 +18,8 @@ from finnlike.plan.goal import Goal
 
 #: Saved models hold the diagnostics under this key of their metadata.
 _KEY = "finnlike.obstacles"
+#: And under this one, a rate that fits.
+_FITTING_KEY = "finnlike.fitting_cycles"
 #: A resource that is fuller than this is named as what keeps the latency up.
 _NEARLY_FULL = 0.75
 
@@ -24,7 +27,7 @@ _NEARLY_FULL = 0.75
 def diagnose_goal(planner: Planner, built: Solution) -> dict[str, str]:
     """Why the solution misses its goal: a text for any of "rate", "fit" and "latency"."""
     goal, target, fitting = planner.goal, planner.target, planner.fitting
-    capacity, reasons = _capacity_name(goal), {}
+    capacity, reasons = capacity_name(goal), {}
     if target and planner.unconstrained.cycles > target:
         # Of layers that are equally slow, blame a pinned one, and then the one with most work.
         space = max(planner.search.spaces, key=lambda s: (s.min_cycles, bool(s.pins), s.layer.macs))
@@ -44,7 +47,7 @@ def diagnose_goal(planner: Planner, built: Solution) -> dict[str, str]:
         reason = (
             f"At {goal.rate(planner.attainable)} the design does not fit {capacity}: "
             f"it needs {_excess(planner, planner.unconstrained)}. "
-            f"The best rate that fits is {goal.rate(fitting.cycles)}."
+            f"The fastest rate found to fit is {goal.rate(fitting.cycles)}."
         )
         reasons[kind] = f"{reasons[kind]} {reason}" if kind in reasons else reason
     elif not planner.evaluator.fits(built):
@@ -60,17 +63,29 @@ def diagnose_goal(planner: Planner, built: Solution) -> dict[str, str]:
     return reasons
 
 
-def _capacity_name(goal: Goal) -> str:
+def capacity_name(goal: Goal) -> str:
     return goal.device.part if goal.device and not goal.budget else "the resource budget"
 
 
+def excess(used: Resources, capacity: Resources) -> str:
+    """The resources of which too much is used, as in "300 DSP of 220 (36% too many)"."""
+    clauses = []
+    for (name, count), exact, limit in zip(used.report().items(), used, capacity, strict=True):
+        if exact > limit:
+            clauses.append(f"{count:,} {name} of {int(limit):,}{_by_how_much(count, int(limit))}")
+    return " and ".join(clauses)
+
+
+def _by_how_much(count: int, limit: int) -> str:
+    if not limit:
+        return ""
+    if count >= 2 * limit:
+        return f" ({count / limit:,.1f} times as many)"
+    return f" ({ceil(100 * (count - limit) / limit)}% too many)"
+
+
 def _excess(planner: Planner, solution: Solution) -> str:
-    """The resources of which a solution takes too much, as in "300 DSP of 220"."""
-    used = planner.evaluator.resources(solution)
-    amounts = zip(used.report().items(), used, planner.goal.capacity, strict=True)
-    return " and ".join(
-        f"{count:,} {name} of {int(limit):,}" for (name, count), n, limit in amounts if n > limit
-    )
+    return excess(planner.evaluator.resources(solution), planner.goal.capacity)
 
 
 def _latency_limiter(planner: Planner, solution: Solution) -> str:
@@ -78,19 +93,29 @@ def _latency_limiter(planner: Planner, solution: Solution) -> str:
     amounts = zip(REPORT_NAMES, solution.resources, planner.goal.capacity, strict=True)
     fill, name = max((used / max(limit, 1), name) for name, used, limit in amounts)
     if fill > _NEARLY_FULL:
-        return f"the {name} of {_capacity_name(planner.goal)}"
+        return f"the {name} of {capacity_name(planner.goal)}"
     foldings = dict(zip(planner.search.spaces, solution.foldings, strict=True))
     return max(foldings, key=lambda space: interval(space.layer, foldings[space])).name
 
 
-def record_diagnostics(design: Design, goal: Goal, diagnostics: Mapping[str, str]) -> None:
-    design.graph.metadata[_KEY] = json.dumps({_fingerprint(design, goal): diagnostics})
+def record_diagnostics(
+    design: Design, goal: Goal, diagnostics: Mapping[str, str], fitting: Solution | None
+) -> None:
+    fingerprint, cycles = _fingerprint(design, goal), int(fitting.cycles) if fitting else 0
+    design.graph.metadata[_KEY] = json.dumps({fingerprint: diagnostics})
+    design.graph.metadata[_FITTING_KEY] = json.dumps({fingerprint: cycles})
 
 
 def recall_diagnostics(design: Design, goal: Goal) -> dict[str, str]:
     """What `diagnose_goal` said of the design. Nothing, once its folding or goal has changed."""
     recorded = json.loads(design.graph.metadata.get(_KEY, "{}"))
     return dict(recorded.get(_fingerprint(design, goal), {}))
+
+
+def recall_fitting_cycles(design: Design, goal: Goal) -> int | None:
+    """Cycles per frame that the planner found to fit: 0 if it found none, and None if unknown."""
+    recorded: dict[str, int] = json.loads(design.graph.metadata.get(_FITTING_KEY, "{}"))
+    return recorded.get(_fingerprint(design, goal))
 
 
 def _fingerprint(design: Design, goal: Goal) -> str:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from finnlike.devices.boards import known_boards
-from finnlike.devices.resources import Resources
+from finnlike.report import claims
 from finnlike.report.html.facts import RTL_CHECK, Facts
-from finnlike.report.units import percent
+from finnlike.report.units import fps_to_ask, percent
 
 #: The share of a resource at which place and route commonly starts to struggle.
 _CROWDED = 0.8
@@ -25,7 +24,13 @@ def advice(facts: Facts) -> Iterator[str]:
         )
     if not facts.layers:
         return
-    yield from _rate(facts)
+    if facts.falls_short("clock"):
+        yield "Raise `synth_clk_period_ns` to a period that the device can reach."
+    if facts.summary["fits"] is False:  # no other change matters before it does
+        yield from claims.misfit_advice(facts.summary)
+        return
+    if not facts.falls_short("clock"):
+        yield from _rate(facts)
     yield from _size(facts)
     if not facts.outcome.error:
         yield from _evidence(facts)
@@ -33,18 +38,13 @@ def advice(facts: Facts) -> Iterator[str]:
 
 def _rate(facts: Facts) -> Iterator[str]:
     target = facts.outcome.target_fps
-    if facts.falls_short("clock"):
-        yield "Raise `synth_clk_period_ns` to a period that the device can reach."
-    elif facts.limit != "layers":
+    if facts.limit != "layers":
         yield (
             f"The {facts.limit} limits the rate, so more lanes would not raise it. Move fewer "
             "bytes a frame, or choose a `board` with a faster one."
         )
     elif facts.falls_short("rate"):
-        yield (
-            f"{facts.bottleneck} limits the rate. Lower `target_fps`, free any lane counts that a "
-            "folding file fixes, or shorten `synth_clk_period_ns`."
-        )
+        yield f"Lower `target_fps` to {fps_to_ask(facts.fps)}, which this design reaches."
     elif target is None:
         yield "Set `target_fps` to the rate that you need: the hardware is sized to just reach it."
     elif facts.shares and facts.shares[facts.scarcest] < 0.5 and not isinstance(target, str):
@@ -59,14 +59,7 @@ def _size(facts: Facts) -> Iterator[str]:
         yield "Set `board` to learn whether the design fits. `finnlike boards` lists the choices."
         return
     resource = facts.scarcest
-    if facts.summary["fits"] is False:
-        needed = Resources.from_report(facts.needed)
-        roomy = {n: d.capacity.lut for n, d in known_boards().items() if needed.fits_in(d.capacity)}
-        boards = ", ".join(sorted(roomy, key=roomy.__getitem__)[:3])
-        yield "Lower `target_fps` to shrink the design" + (
-            f", or choose a `board` with room for it: {boards}." if boards else "."
-        )
-    elif facts.shares["LUT"] > _CROWDED:
+    if facts.shares["LUT"] > _CROWDED:
         yield (
             f"The design takes {percent(facts.shares['LUT'])} of the LUTs, which may be hard to "
             "route. Set `resource_budget` to leave room."

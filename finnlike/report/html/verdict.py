@@ -56,6 +56,8 @@ def _latency(facts: Facts) -> Answer:
 def _fit(facts: Facts) -> Answer:
     if not facts.shares:
         luts = facts.summary["resources"]["LUT"]
+        if facts.summary["fits"] is False:
+            return Answer("Size", "Does not fit", "It exceeds its resource budget.", False)
         return Answer("Size", f"{luts:,} LUT", "Estimated. No board was named.")
     fits, resource = facts.summary["fits"], facts.scarcest
     remark = f"Estimated at {percent(facts.shares[resource])} of the {resource} on {facts.place}."
