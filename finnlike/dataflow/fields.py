@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from finnlike.dataflow.layer import Layer
-from finnlike.dataflow.loop import Loop
+from finnlike.dataflow.loop import OffsetLoop
 from finnlike.dataflow.order import Order
 from finnlike.errors import ModelError
 from finnlike.graph.types import Array, IntType, Tensor, narrowed
@@ -129,7 +129,10 @@ def _from_json(data: Any) -> Any:
         return tuple(map(_from_json, data))
     if isinstance(data, dict) and "loops" in data:
         # A list of offsets starts with 0, which no count is.
-        loops = (Loop(*x) if x[0] else Loop(len(x), listed=np.array(x)) for x in data["loops"])
+        loops = (
+            OffsetLoop(*x) if x[0] else OffsetLoop(len(x), listed=np.array(x))
+            for x in data["loops"]
+        )
         return Order.nested(data["shape"], data["start"], loops)
     if isinstance(data, dict):
         kind = Tensor if "shape" in data else IntType

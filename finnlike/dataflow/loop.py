@@ -14,7 +14,7 @@ from finnlike.graph.types import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
+class OffsetLoop:
     """Pass i adds i x `stride`, or else `listed[i]` where no stride fits. Pass 0 adds nothing."""
 
     count: int
@@ -22,7 +22,10 @@ class Loop:
     listed: Array | None = None
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Loop) or (self.count, self.stride) != (other.count, other.stride):
+        if not isinstance(other, OffsetLoop) or (self.count, self.stride) != (
+            other.count,
+            other.stride,
+        ):
             return False
         if self.listed is None or other.listed is None:
             return self.listed is other.listed
@@ -55,18 +58,18 @@ class Loop:
             return abs(self.stride)
         return int(np.diff(np.unique(self.listed)).min())
 
-    def cut_at(self, distances: Iterable[int]) -> list[Loop]:
+    def cut_at(self, distances: Iterable[int]) -> list[OffsetLoop]:
         """The loop as a nest, with a loop that strides by each of the rising `distances` it can."""
-        outer, inner = self, list[Loop]()
+        outer, inner = self, list[OffsetLoop]()
         for distance in distances if self.stride else ():
             passes, rest = divmod(distance, abs(outer.stride))
             if not rest and 1 < passes < outer.count and outer.count % passes == 0:
-                inner.insert(0, Loop(passes, outer.stride))
-                outer = Loop(outer.count // passes, outer.stride * passes)
+                inner.insert(0, OffsetLoop(passes, outer.stride))
+                outer = OffsetLoop(outer.count // passes, outer.stride * passes)
         return [outer, *inner]
 
 
-def offsets_of(nest: Sequence[Loop], dtype: type = np.int64) -> Array:
+def offsets_of(nest: Sequence[OffsetLoop], dtype: type = np.int64) -> Array:
     """The offset of every pass of a nest, whose outermost loop comes first."""
     size = prod(loop.count for loop in nest)
     memory.require(size * np.dtype(dtype).itemsize, f"Listing the order of {size:,} elements")
@@ -76,17 +79,19 @@ def offsets_of(nest: Sequence[Loop], dtype: type = np.int64) -> Array:
     return offsets
 
 
-def factored(offsets: Array) -> list[Loop]:
+def factored(offsets: Array) -> list[OffsetLoop]:
     """The nest of the shortest loops that gives these offsets, of which the first is 0."""
-    nest = list[Loop]()
+    nest = list[OffsetLoop]()
     while len(offsets) > 1:
         if np.all(np.diff(offsets) == offsets[1]):
-            return [Loop(len(offsets), int(offsets[1])), *nest]
+            return [OffsetLoop(len(offsets), int(offsets[1])), *nest]
         # The whole sequence, which comes last, always factors out.
         count = next(n for n in divisors(len(offsets))[1:] if _repeats_shifted(offsets, n))
         inner, offsets = offsets[:count].astype(np.int64), offsets[::count]
         is_regular = np.all(np.diff(inner) == inner[1])
-        nest.insert(0, Loop(count, int(inner[1])) if is_regular else Loop(count, listed=inner))
+        nest.insert(
+            0, OffsetLoop(count, int(inner[1])) if is_regular else OffsetLoop(count, listed=inner)
+        )
     return nest
 
 
@@ -97,14 +102,14 @@ def _repeats_shifted(offsets: Array, count: int) -> bool:
     return all(np.all(rows - rows[:, :1] == runs[0]) for rows in samples)
 
 
-def merged(nest: Iterable[Loop]) -> tuple[Loop, ...]:
+def merged(nest: Iterable[OffsetLoop]) -> tuple[OffsetLoop, ...]:
     """The nest with no loop of one pass, and no two loops that one stride could walk."""
-    loops = list[Loop]()
+    loops = list[OffsetLoop]()
     for loop in nest:
         if loop.count == 1:
             continue
         both_regular = loops and loops[-1].listed is None and loop.listed is None
         if both_regular and loops[-1].stride == loop.count * loop.stride:
-            loop = Loop(loops.pop().count * loop.count, loop.stride)
+            loop = OffsetLoop(loops.pop().count * loop.count, loop.stride)
         loops.append(loop)
     return tuple(loops)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from finnlike.dataflow.loop import Loop, factored, merged, offsets_of
+from finnlike.dataflow.loop import OffsetLoop, factored, merged, offsets_of
 from finnlike.graph.types import Array, Shape
 
 #: The indices that are taken along one axis.
@@ -31,15 +31,17 @@ class Order:
     shape: Shape
     start: int
     #: Outermost first.
-    loops: tuple[Loop, ...]
+    loops: tuple[OffsetLoop, ...]
 
     @classmethod
-    def nested(cls, shape: Iterable[int], start: int, loops: Iterable[Loop]) -> Order:
+    def nested(cls, shape: Iterable[int], start: int, loops: Iterable[OffsetLoop]) -> Order:
         return cls(tuple(map(int, shape)), int(start), merged(loops))
 
     @classmethod
     def strided(cls, shape: Sequence[int], strides: Sequence[int], start: int = 0) -> Order:
-        loops = (Loop(int(count), int(step)) for count, step in zip(shape, strides, strict=True))
+        loops = (
+            OffsetLoop(int(count), int(step)) for count, step in zip(shape, strides, strict=True)
+        )
         return cls.nested(shape, start, loops)
 
     @classmethod
@@ -116,7 +118,7 @@ class Order:
 
     def picked(self, picks: Mapping[int, Picks]) -> Order:
         """The array with only these indices, none of them negative, along each of these axes."""
-        shape, start, loops = list[int](), 0, list[Loop]()
+        shape, start, loops = list[int](), 0, list[OffsetLoop]()
         for axis, stride in enumerate(_row_major_strides(self.shape)):
             steps = Order.of(picks.get(axis, range(self.shape[axis]))).times(stride)
             shape += steps.shape
@@ -137,9 +139,10 @@ class Order:
         return order
 
     def times(self, factor: int) -> Order:
-        """Each element times a positive factor."""
+        if not factor:
+            return Order.nested(self.shape, 0, [OffsetLoop(self.size)])
         loops = (
-            Loop(x.count, x.stride * factor, None if x.listed is None else x.listed * factor)
+            OffsetLoop(x.count, x.stride * factor, None if x.listed is None else x.listed * factor)
             for x in self.loops
         )
         return Order.nested(self.shape, self.start * factor, loops)
@@ -151,17 +154,22 @@ class Order:
         loops of `elements` move the digits with no carry, each gives one loop of the result.
         Loops that carry into each other are first joined in one list.
         """
+        if len(self.loops) == 1 and self.loops[0].listed is None:  # one digit cannot carry
+            scaled = elements.times(self.loops[0].stride)
+            return replace(scaled, start=self.start + scaled.start)
         digit_values = _row_major_strides([loop.count for loop in self.loops])[::-1]
         nest = [piece for loop in elements.loops for piece in loop.cut_at(digit_values)]
         moves = [self._digit_moves(elements.start, loop) for loop in nest]
         while clashing := self._clashing(elements.start, moves):
             joined = offsets_of(nest[clashing])
-            nest[clashing] = [Loop(len(joined), listed=joined)]
+            nest[clashing] = [OffsetLoop(len(joined), listed=joined)]
             moves[clashing] = [self._digit_moves(elements.start, nest[clashing.start])]
-        start, loops = self.item(elements.start), list[Loop]()
+        start, loops = self.item(elements.start), list[OffsetLoop]()
         for loop, move in zip(nest, moves, strict=True):
             if move.is_linear:
-                loops.append(Loop(loop.count, self.item(elements.start + loop.stride) - start))
+                loops.append(
+                    OffsetLoop(loop.count, self.item(elements.start + loop.stride) - start)
+                )
             else:
                 loops += factored(self._values_at(elements.start + loop.offsets) - start)
         return Order.nested(elements.shape, start, loops)
@@ -178,7 +186,7 @@ class Order:
             values += loop.offsets_at(passes)
         return values
 
-    def _digit_moves(self, first: int, loop: Loop) -> _DigitMoves:
+    def _digit_moves(self, first: int, loop: OffsetLoop) -> _DigitMoves:
         """What the loop does to the digits of element `first`."""
         if loop.listed is None:
             before, after = self._digits(np.array([first, first + loop.stride])).T
@@ -207,8 +215,8 @@ class Order:
         if (significance := self._significance()) is None:
             values, places = np.unique(self, return_inverse=True)
             return Order.of(values), Order.of(places.reshape(self.shape))
-        rising, count, first_place = list[Loop](), 1, 0
-        places_of: dict[int, tuple[Loop, ...]] = {}
+        rising, count, first_place = list[OffsetLoop](), 1, 0
+        places_of: dict[int, tuple[OffsetLoop, ...]] = {}
         for k in reversed(significance):
             own_values, own_places = _unique(self.loops[k])
             rising[:0] = own_values.loops
@@ -233,7 +241,9 @@ class Order:
             return Order.of(np.argsort(np.asarray(self), axis=None, kind="stable"))
         return self._elements_by_value(significance, _argsort)
 
-    def _elements_by_value(self, significance: list[int], passes: Callable[[Loop], Picks]) -> Order:
+    def _elements_by_value(
+        self, significance: list[int], passes: Callable[[OffsetLoop], Picks]
+    ) -> Order:
         """The elements at those passes of each loop, with the loops nested by significance."""
         elements = numbered([loop.count for loop in self.loops])
         chosen = elements.picked(dict(enumerate(map(passes, self.loops))))
@@ -268,7 +278,7 @@ class _DigitMoves(NamedTuple):
 
 def numbered(shape: Sequence[int]) -> Order:
     """The order of a tensor that travels as it is: 0, 1, 2 and so on, in that shape."""
-    return Order.nested(shape, 0, [Loop(int(prod(shape)), 1)])
+    return Order.nested(shape, 0, [OffsetLoop(int(prod(shape)), 1)])
 
 
 def concatenate(a: Order, b: Order, axis: int) -> Order:
@@ -288,7 +298,7 @@ def _row_major_strides(shape: Sequence[int]) -> list[int]:
     return [prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def _unique(loop: Loop) -> tuple[Order, Order]:
+def _unique(loop: OffsetLoop) -> tuple[Order, Order]:
     """As Order.unique, for the offsets of one loop."""
     if loop.listed is not None:
         values, places = np.unique(loop.listed, return_inverse=True)
@@ -298,13 +308,13 @@ def _unique(loop: Loop) -> tuple[Order, Order]:
     return Order.strided([loop.count], [abs(loop.stride)]), Order.of(_argsort(loop))
 
 
-def _first_of_each(loop: Loop) -> Picks:
+def _first_of_each(loop: OffsetLoop) -> Picks:
     if loop.listed is not None:
         return np.unique(loop.listed, return_index=True)[1]
     return _argsort(loop) if loop.stride else range(1)
 
 
-def _argsort(loop: Loop) -> Picks:
+def _argsort(loop: OffsetLoop) -> Picks:
     if loop.listed is not None:
         return np.argsort(loop.listed)
     return range(loop.count)[:: -1 if loop.stride < 0 else 1]

@@ -15,6 +15,7 @@ from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.module import Bits, Image, Module, Parameter
 from finnlike.dataflow.order import Order
 from finnlike.dataflow.schedule import Read, Schedule, Wait, Write, registered
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, divisors
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -41,6 +42,19 @@ class AddressSequence:
         self.loops = LoopNest(tuple(x.count for x in strided), tuple(x.stride for x in strided))
         self.starts = addresses[:: self.loops.iterations]
         self.is_listed = self.starts.size > 1
+
+    @property
+    def steps(self) -> Steps:
+        """The addresses as a list of steps. They must not fall."""
+        steps = Steps(1, self.addresses.start)
+        for loop in reversed(self.addresses.loops):
+            if loop.listed is None:
+                steps = steps.repeat(loop.count, loop.stride)
+            elif len(steps) == 1:
+                steps = Steps.of(steps.first + loop.listed)
+            else:
+                steps = Steps.joined(map(steps.shifted, loop.listed.tolist()))
+        return steps
 
     def cost(self, family: Family) -> Resources:
         length = self.addresses.size
@@ -153,11 +167,9 @@ class _Rearrange(_Fitted):
 
     def schedule(self, f: Folding) -> Schedule:
         if self._shuffles(f):
-            steps = np.arange(self.cycles(f))
+            steps = Steps(self.cycles(f))
             return registered(len(steps), [steps], [steps])
-        sequence = self._sequence(f)
-        named = np.asarray(sequence.addresses, np.int64)
-        return self._block_schedule(sequence.beats, named).repeat(self._blocks)
+        return self._block_schedule(self._sequence(f)).repeat(self._blocks)
 
     def parts(self, f: Folding, family: Family) -> Parts:
         parts = {"register": memory_cost.register_slice(self.streams(f).outputs[0].bits)}
@@ -191,8 +203,8 @@ class _Rearrange(_Fitted):
         return library_kernel("shuffle", constants, {"sources": Rom(sources)}, header="rearrange")
 
     @abstractmethod
-    def _block_schedule(self, beats: int, named: Array) -> Schedule:
-        """The schedule of one block, given the beats that are `named` among its `beats`."""
+    def _block_schedule(self, named: AddressSequence) -> Schedule:
+        """The schedule of one block, given the beats that the hardware names."""
 
     @abstractmethod
     def _beat_module(self, f: Folding) -> Module:
@@ -207,8 +219,8 @@ class _Rearrange(_Fitted):
 class Select(_Rearrange):
     """Drops elements and keeps the order of the rest. It stores nothing."""
 
-    def _block_schedule(self, beats: int, named: Array) -> Schedule:
-        return registered(beats, [np.arange(beats)], [named])
+    def _block_schedule(self, named: AddressSequence) -> Schedule:
+        return registered(named.beats, [Steps(named.beats)], [named.steps])
 
     def _beat_module(self, f: Folding) -> Module:
         return self._sequence(f).module("fl_select", {"WIDTH": f.pe * self.dtype.bits})
@@ -245,10 +257,12 @@ class Pad(_Rearrange):
     def _output_block(self) -> int:
         return self.padded_block or len(self._sources)
 
-    def _block_schedule(self, beats: int, named: Array) -> Schedule:
-        write = Write.into(1, np.arange(beats), beats, latency=1, turnaround=0)
+    def _block_schedule(self, named: AddressSequence) -> Schedule:
+        beats, reads = named.beats, named.steps
+        write = Write.into(1, Steps(beats), beats, latency=1, turnaround=0)
         # Even if it is fill, a block's first step waits until the block's first beat is offered.
-        return Schedule((beats,), (Read(named, awaited=np.append(0, named[1:])),), (write,))
+        awaited = Steps.joined([Steps(1), reads.between(1, len(reads))])
+        return Schedule((beats,), (Read(reads, awaited=awaited),), (write,))
 
     def _beat_module(self, f: Folding) -> Module:
         fill = Bits.packed([self.fill] * f.pe, self.dtype.bits)
@@ -266,13 +280,13 @@ class Reorder(_Rearrange):
     knobs = ("pe", "ram_style")
     ram_styles = ("distributed", "block", "ultra")
 
-    def _block_schedule(self, beats: int, named: Array) -> Schedule:
-        writer, reader, steps = 0, 1, len(named)
+    def _block_schedule(self, named: AddressSequence) -> Schedule:
+        writer, reader, beats, steps = 0, 1, named.beats, named.addresses.size
         # A block is read once it is all stored, and the block after next takes its half.
         stored = Wait(writer, np.array([beats - 1]), reader, np.array([0]))
         emptied = Wait(reader, np.array([steps - 1]), writer, np.array([2 * beats]))
-        write = Write.into(1, np.arange(steps), steps, latency=1, turnaround=0, machine=reader)
-        return Schedule((beats, steps), (Read(np.arange(beats)),), (write,), (stored, emptied))
+        write = Write.into(1, Steps(steps), steps, latency=1, turnaround=0, machine=reader)
+        return Schedule((beats, steps), (Read(Steps(beats)),), (write,), (stored, emptied))
 
     def buffer_bits(self, f: Folding) -> int:
         return 0 if self._shuffles(f) else 2 * self.block * self.dtype.bits

@@ -14,6 +14,7 @@ import numpy as np
 from finnlike import memory
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, frame_results
+from finnlike.dataflow.order import Order
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.types import Array
 from finnlike.progress import Progress
@@ -71,7 +72,7 @@ class Encoding:
 
     stream: str
     #: In the tensor's shape: where in the stream's frame each element travels.
-    index: Array
+    index: Order
     decode: Callable[[Array], Array]
     #: The scale and the offset, if that is all that `decode` applies. They are then applied here.
     affine: tuple[Array, Array] | None
@@ -262,7 +263,7 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
 
 
 def _decoded(encoding: Encoding, stream: Array) -> _Observed:
-    codes = stream.reshape(-1)[encoding.index].astype(np.int64, copy=False)
+    codes = stream.reshape(-1)[np.asarray(encoding.index)].astype(np.int64, copy=False)
     if encoding.affine is None:
         values = np.broadcast_to(encoding.decode(codes), np.shape(codes))
         return _Observed(values, np.zeros(()), encoding.stream)

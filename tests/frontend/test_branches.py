@@ -109,3 +109,35 @@ def test_a_gate_from_other_elements_is_no_function_of_one_code():
     gate = quantized(net, net.Sigmoid(net.Transpose(x, perm=[0, 2, 1])), 1 / 255, -128)
     quantized(net, net.Mul(x, gate), 0.1)
     assert "Combine" in built(net, ties=True).kinds
+
+
+def long_heads(net, finish):
+    """Two branches that are each too long to wait for the other in a small FIFO."""
+    inputs = (net.input((1, length, 4), "INT6") for length in (600, 400))
+    return net.Concat(*(finish(net.MatMul(x, net.weights((4, 3)))) for x in inputs), axis=1)
+
+
+def test_long_heads_that_the_host_goes_on_with_are_joined_there():
+    net = Net()
+    joined = long_heads(net, lambda y: net.quant(y, 0.5, 6))
+    assert "Concat" in built(net).kinds, "an output of the model is one port"
+    net.Softmax(net.quant(joined, 0.75, 6))
+    result = built(net, ties=True)
+    assert "Concat" not in result.kinds and "store one" in result.host["Concat"]
+
+
+def test_wide_sums_never_wait_at_a_concat():
+    net = Net()
+    sums = long_heads(net, lambda y: y)
+    assert "Concat" in built(net).host
+    net.quant(sums, 0.5, 6)
+    (concat,) = (i.layer for i in built(net).design.layers if i.name == "Concat_0")
+    assert concat.outputs[0].dtype.bits == 6
+
+
+@pytest.mark.parametrize(("results", "partitions"), [(1, 1), (4, 2)])
+def test_a_later_partition_must_multiply_more_than_it_moves(results, partitions):
+    net = Net()
+    y = net.Softmax(net.MatMul(net.input((1, 500), "INT3"), net.weights((500, 8), scale=0.01)))
+    net.MatMul(net.quant(y, 1 / 16, 4, signed=False), net.weights((8, results)))
+    assert len(built(net, whole=False, ties=True).design.partitions) == partitions

@@ -76,7 +76,7 @@ def _quantized(
     builder: LayerBuilder, node: Node, limits: tuple[Array, Array] | None, y: Value
 ) -> Value:
     """y, on which the quantizer `node` is the last thing pending, and then a Clip to any limits."""
-    if joined := builder.by_branch(y, partial(_quantized, builder, node, limits)):
+    if joined := builder.by_branch(y, partial(_quantized, builder, node, limits), narrows=True):
         return joined
     assert isinstance(y.expr, Apply)
     op, (x, *others) = y.expr.op, y.expr.operands

@@ -27,6 +27,15 @@ _DETOUR = 256
 _MOST_RUNS = 16
 #: Constants of up to this many entries are not worth avoiding.
 _SMALL_CONSTANT = 4096
+#: A branch of up to this many elements can wait for its turn at no great cost.
+_SHORT_WAIT = 1024
+#: Codes of more bits are sums that no quantizer has narrowed.
+NARROW_BITS = 8
+
+
+def stores_a_branch(a_size: int, b_size: int) -> bool:
+    """Whether a Concat's turns are so long that the branch which waits needs a deep FIFO."""
+    return min(a_size, b_size) > _SHORT_WAIT
 
 
 class Join(NamedTuple):
@@ -91,11 +100,19 @@ def pending_on_all(parts: Sequence[Value], axis: int, origin: str) -> Expr:
     return reduce(pair, parts).expr
 
 
-def cheaper_branches(x: Value, joins: Mapping[str, Join]) -> tuple[list[Value], int] | None:
+def cheaper_branches(
+    x: Value, joins: Mapping[str, Join], narrows: bool
+) -> tuple[list[Value], int] | None:
     """Parts of x and the axis that joins them, if a layer for each is less than one for all.
 
-    `joins` has the streams that Concat layers write.
+    `joins` has the streams that Concat layers write. A layer that `narrows` the codes also pays
+    ahead of a Concat at which wide ones would have to wait.
     """
+    join, is_wide = joins.get(x.stream), x.tensor.dtype.bits > NARROW_BITS
+    if narrows and is_wide and join and stores_a_branch(join.a_size, join.b_size):
+        for axis in range(len(x.shape)):
+            if len(inputs := list(_inputs(x, axis, joins))) > 1:
+                return inputs, axis
     for axis in range(len(x.shape)):
         if not x.varies_along([axis]):
             continue

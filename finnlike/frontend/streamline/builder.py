@@ -100,9 +100,11 @@ class LayerBuilder:
         self._joins[y.stream] = Join(a, b, a_size, b_size)
         return replace(y, expr=expr)
 
-    def by_branch(self, x: Value, convert: Callable[[Value], Value]) -> Value | None:
+    def by_branch(
+        self, x: Value, convert: Callable[[Value], Value], narrows: bool = False
+    ) -> Value | None:
         """x with each of its branches converted, if what is pending differs by branch."""
-        if (found := cheaper_branches(x, self._joins)) is None:
+        if (found := cheaper_branches(x, self._joins, narrows)) is None:
             return None
         branches, axis = found
         converted = [convert(branch) for branch in branches]

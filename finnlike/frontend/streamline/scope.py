@@ -1,6 +1,8 @@
 """The symbol table of streamlining: for each tensor of the source model, where it is by now."""
 
 from collections.abc import Mapping
+from itertools import islice
+from typing import NamedTuple
 
 from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.streamline.builder import LayerBuilder
@@ -18,6 +20,15 @@ class FloatOperand(Refusal):
     def __init__(self, tensor: str) -> None:
         super().__init__("its input is float, not quantized")
         self.tensor = tensor
+
+
+class Checkpoint(NamedTuple):
+    """How far a Scope's tables, which only grow, had grown."""
+
+    values: int
+    grids: int
+    layers: int
+    host_nodes: int
 
 
 class Scope:
@@ -38,6 +49,20 @@ class Scope:
         #: The tensors that are in streams.
         self.values: dict[str, Value] = {}
         self._layouts = layouts
+
+    def checkpoint(self) -> Checkpoint:
+        tables = self.values, self.host.grids, self.builder.layers, self.host.graph.nodes
+        return Checkpoint(*map(len, tables))
+
+    def rewind(self, to: Checkpoint) -> None:
+        """Forgets all that has been converted since the checkpoint."""
+        host = self.host
+        self.values = dict(islice(self.values.items(), to.values))
+        host.grids = dict(islice(host.grids.items(), to.grids))
+        host.tensors -= {
+            name for node in host.graph.nodes[to.host_nodes :] for name in node.outputs
+        }
+        del self.builder.layers[to.layers :], host.graph.nodes[to.host_nodes :]
 
     def value(self, name: str) -> Value:
         """The tensor in a stream. Refuses a constant, and a host tensor of arbitrary floats."""

@@ -56,7 +56,7 @@ class Value:
         """What verification needs in order to find the tensor in its stream."""
         decode = partial(evaluate, self.expr, dtype=self.replay_dtype)
         affine = (self.expr.scale, self.expr.offset) if isinstance(self.expr, Scaled) else None
-        return Encoding(self.stream, self.index, decode, affine)  # type: ignore[arg-type]
+        return Encoding(self.stream, self.index, decode, affine)
 
     def varies_along(self, axes: Iterable[int]) -> bool:
         """Whether what is pending differs along any of these axes."""

@@ -3,8 +3,7 @@
 The rules add a layer only where the integers must change. A node that they refuse runs on the host.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from finnlike import memory, progress
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.instance import Instance, is_layer
+from finnlike.dataflow.instance import is_layer
 from finnlike.dataflow.layer import Refusal
 from finnlike.errors import ModelError
 from finnlike.frontend import census
@@ -25,7 +24,8 @@ from finnlike.frontend.rules import RULES
 from finnlike.frontend.rules.outside import outside_rules
 from finnlike.frontend.rules.quantize import clip_after
 from finnlike.frontend.streamline.bands import can_sum_in_bands, sum_in_bands
-from finnlike.frontend.streamline.scope import FloatOperand, Scope
+from finnlike.frontend.streamline.scope import Checkpoint, FloatOperand, Scope
+from finnlike.frontend.streamline.transfers import better_on_host
 from finnlike.frontend.streamline.value import Value
 from finnlike.graph.declared import WIDEST_INPUT, input_grid
 from finnlike.graph.elementwise import quantizer_grid
@@ -40,7 +40,6 @@ _DATA_DEPENDENT = {
 }
 _QUANTIZE_IN = "its input is float, so it runs on the host, and hardware takes its integer codes"
 _BEFORE_HARDWARE = "it only prepares a host tensor, so nothing is gained in hardware"
-_NOT_WORTH_TRANSFER = "it lies between host nodes, with too little work to be worth the transfer"
 _QUANTIZE_IT = (
     "The model has no quantizers, and finnlike builds quantized networks. Train it with Brevitas "
     "and export it with brevitas.export.export_qonnx, or quantize it as it is with "
@@ -66,13 +65,13 @@ class Streamlined(NamedTuple):
 
 
 def streamline(tidy: Graph) -> Streamlined:
-    """Walks the graph, and again for as long as that shows more nodes to be better on the host."""
-    kept_on_host: dict[str, str] = {}
+    """Walks the graph, and goes back for as long as that shows nodes to be better on the host."""
+    scope = Scope(tidy, {op_type: rules[0].layout for op_type, rules in RULES.items()})
+    visitor, nodes, checkpoints = _NodeVisitor(scope), scope.source.nodes, list[Checkpoint]()
     while True:
-        scope = Scope(tidy, {op_type: rules[0].layout for op_type, rules in RULES.items()})
-        visitor = _NodeVisitor(scope, kept_on_host)
-        with progress.track("Streamlining", len(scope.source.nodes)) as work:
-            for node in work.over(scope.source.nodes):
+        with progress.track("Streamlining", len(nodes) - len(checkpoints)) as work:
+            for node in work.over(nodes[len(checkpoints) :]):
+                checkpoints.append(scope.checkpoint())
                 with memory.charged_to(f"Streamlining {node}"):
                     visitor.visit(node)
         for name in scope.source.outputs:
@@ -80,10 +79,14 @@ def streamline(tidy: Graph) -> Streamlined:
         design = Design(scope.host.graph)
         design.layers = scope.builder.layers
         design.prune()
-        idle = _idle_islands(design.layers, visitor.worth_transfer).difference(kept_on_host)
-        if not idle:
+        reasons = better_on_host(scope.source, design, visitor.worth_transfer, visitor.refused)
+        moved = {name: why for name, why in reasons.items() if name not in visitor.kept_on_host}
+        if not moved:
             break
-        kept_on_host |= dict.fromkeys(idle, _NOT_WORTH_TRANSFER)
+        visitor.kept_on_host |= moved
+        first = next(position for position, node in enumerate(nodes) if node.name in moved)
+        scope.rewind(checkpoints[first])
+        del checkpoints[first:]
     if not design.layers:
         raise ModelError(_nothing_to_build(tidy, design.graph))
     design.graph.metadata = tidy.metadata | census.record(scope.source, design)
@@ -95,12 +98,14 @@ def streamline(tidy: Graph) -> Streamlined:
 class _NodeVisitor:
     """Gives each node to its rules, or else to the host. Needs the nodes in topological order."""
 
-    def __init__(self, scope: Scope, kept_on_host: Mapping[str, str]) -> None:
+    def __init__(self, scope: Scope) -> None:
         self._scope = scope
         #: By node name: why no rule is to be tried.
-        self._kept_on_host = dict(kept_on_host)
+        self.kept_on_host: dict[str, str] = {}
         #: The names of the nodes that were converted by a rule which declares this.
         self.worth_transfer: set[str] = set()
+        #: The names of those that run on the host.
+        self.refused: set[str] = set()
 
     def visit(self, node: Node) -> None:
         scope, builder = self._scope, self._scope.builder
@@ -118,8 +123,8 @@ class _NodeVisitor:
     def _convert(self, node: Node) -> dict[str, Value]:
         """The Values of the first rule that takes the node. Raises the last rule's Refusal."""
         scope, source = self._scope, self._scope.source
-        if node.name in self._kept_on_host:
-            raise Refusal(self._kept_on_host[node.name])
+        if node.name in self.kept_on_host:
+            raise Refusal(self.kept_on_host[node.name])
         refusal = Refusal(f"{node.op_type} has no hardware layer")
         if node.op_type in _DATA_DEPENDENT:
             refusal = Refusal("its work depends on the values of tensors, so it cannot stream")
@@ -143,6 +148,7 @@ class _NodeVisitor:
 
     def _run_on_host(self, node: Node, refusal: Refusal) -> None:
         scope, reason = self._scope, str(refusal)
+        self.refused.add(node.name)
         for name in node.reads:
             scope.to_host(name)
         if scope.source.is_static(node.outputs[0]) and self._record_grid(node):
@@ -166,7 +172,7 @@ class _NodeVisitor:
             lo, hi = (np.clip(end, floor, ceiling).astype(np.int64) for end in (grid.lo, grid.hi))
             scope.host.grids[name] = replace(grid, lo=lo, hi=hi)
             if name != node.outputs[0]:
-                self._kept_on_host.setdefault(scope.producers[name].name, _QUANTIZE_IN)
+                self.kept_on_host.setdefault(scope.producers[name].name, _QUANTIZE_IN)
         return grid is not None
 
 
@@ -183,20 +189,6 @@ def _undeclared_inputs(scope: Scope, tensor: str) -> Iterator[str]:
     for name in reachable([tensor], float_operands):
         if name in source.inputs and FLOAT_KEY + name not in source.metadata:
             yield name
-
-
-def _idle_islands(layers: list[Instance], worth_transfer: set[str]) -> set[str]:
-    """The source nodes of the layers that no streams join to a layer with real work.
-
-    There are none if no layer has such work: those layers are then all that there is to build.
-    """
-    ends = defaultdict(list)
-    for instance in layers:
-        for stream in (*instance.inputs, *instance.outputs):
-            ends[stream].append(instance)
-    working = [i for i in layers if i.layer.macs or i.origin in worth_transfer]
-    joined = reachable(working, lambda i: [j for s in (*i.inputs, *i.outputs) for j in ends[s]])
-    return {i.origin for i in set(layers).difference(joined)} if working else set()
 
 
 def _nothing_to_build(tidy: Graph, host: Graph) -> str:

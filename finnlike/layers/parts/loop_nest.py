@@ -5,9 +5,7 @@ from __future__ import annotations
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
-from finnlike.graph.types import Array, Shape
+from finnlike.graph.types import Shape
 
 
 class LoopNest(NamedTuple):
@@ -28,10 +26,3 @@ class LoopNest(NamedTuple):
     def last_address(self) -> int:
         loops = zip(self.counts, self.strides, strict=True)
         return sum((count - 1) * stride for count, stride in loops)
-
-    def addresses(self) -> Array:
-        """The address of every iteration, in order."""
-        addresses = np.array([0])
-        for count, stride in zip(self.counts, self.strides, strict=True):
-            addresses = (np.arange(count)[:, None] * stride + addresses).ravel()
-        return addresses
