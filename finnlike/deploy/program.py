@@ -108,6 +108,8 @@ class HostProgram:
                 "range": attrs["range"],
                 "dtype": narrowed(np.array(attrs["range"])).dtype.name,
             }
+            if "mantissa_bits" in attrs:
+                codes["mantissa_bits"] = attrs["mantissa_bits"]
             self._add("to_codes", [source, scale, offset], [between], **codes)
             if elements is None:
                 elements = _numbered(self._graph.shape(source)).transpose(attrs["perm"])

@@ -12,6 +12,7 @@ from onnx import helper
 from finnlike.errors import InputError
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array, IntType
+from finnlike.runtime.minifloat import nearest_codes
 
 OP_TYPES = ("ToStream", "FromStream")
 
@@ -19,7 +20,7 @@ OP_TYPES = ("ToStream", "FromStream")
 def to_stream(
     node: Node, x: Array, scale: Array, offset: Array, index: Array | None = None
 ) -> Array:
-    codes = np.rint((x.astype(np.float64) - offset) / scale)
+    codes = nearest_codes((x.astype(np.float64) - offset) / scale, node.attrs.get("mantissa_bits"))
     dtype = IntType.parse(node.attrs["dtype"])
     lo, hi = node.attrs.get("range", (dtype.lo, dtype.hi))
     if not np.all((codes >= lo) & (codes <= hi)):

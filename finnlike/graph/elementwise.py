@@ -15,8 +15,9 @@ from onnx import helper
 from finnlike.errors import ModelError
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.runtime import run_node
-from finnlike.graph.types import Array, IntType
+from finnlike.graph.types import MAX_BITS, Array, IntType
 from finnlike.runtime.errors import DataError
+from finnlike.runtime.minifloat import ONNX_MINIFLOATS
 from finnlike.runtime.quantizers import QUANTIZERS, Grid
 
 _ARITHMETIC: dict[str, Callable[..., Array]] = {
@@ -109,10 +110,16 @@ class Lowered(NamedTuple):
 
 
 def quantizer_grid(node: Node, graph: Graph) -> Grid | None:
-    """The values that a quantizer gives. None if its parameters are not plain constants."""
+    """The values that a quantizer gives. None unless its parameters are constant and codes fit."""
     rank = len(graph.shape(node.outputs[0]))
     lowered = lower(node, graph, rank, graph.constants.get)
-    return lowered.op.grid(*lowered.parameters) if lowered else None
+    grid = lowered.op.grid(*lowered.parameters) if lowered else None
+    return grid if grid and not is_too_wide(grid) else None
+
+
+def is_too_wide(grid: Grid) -> bool:
+    """Whether it is of a minifloat whose range needs more bits than a layer can have."""
+    return grid.mantissa_bits is not None and bool(np.max(grid.hi) >= 1 << MAX_BITS - 1)
 
 
 def lower(
@@ -142,11 +149,14 @@ def lower(
         if attrs.get("block_size"):
             return None
         if op_type == "QuantizeLinear":
-            dtype = quantized_dtype(node, zero).name
-            if "int" not in dtype:
+            dtype = _stated_dtype(node, zero).name
+            if dtype in ONNX_MINIFLOATS and (zero is None or not _as_float(zero).any()):
+                attrs["minifloat"] = dtype
+            elif "int" in dtype:
+                codes = IntType.parse(dtype.upper())
+                attrs["lo"], attrs["hi"] = codes.lo, codes.hi
+            else:
                 return None
-            codes = IntType.parse(dtype.upper())
-            attrs["lo"], attrs["hi"] = codes.lo, codes.hi
         parameters = (operands[1], np.zeros(()) if zero is None else zero)
         operands[1:] = (_along(p, attrs.get("axis", 1), rank) for p in parameters)
     elif op_type == "MultiThreshold":
@@ -159,7 +169,12 @@ def lower(
 
 
 def quantized_dtype(node: Node, zero: Array | None) -> np.dtype[Any]:
-    """The element type that a QuantizeLinear gives."""
+    """The element type in which a QuantizeLinear's result is held. float32 holds a minifloat."""
+    dtype = _stated_dtype(node, zero)
+    return np.dtype(np.float32) if dtype.name in ONNX_MINIFLOATS else dtype
+
+
+def _stated_dtype(node: Node, zero: Array | None) -> np.dtype[Any]:
     if zero is not None:
         return zero.dtype
     code = node.attrs.get("output_dtype")

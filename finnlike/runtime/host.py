@@ -18,6 +18,7 @@ import numpy as np
 
 from .errors import DataError, DriverError
 from .frames import InputFormat, stack_inputs
+from .minifloat import nearest_codes
 from .operators import ALONG_AN_AXIS, ELEMENTWISE
 from .packing import Array
 from .quantizers import QUANTIZERS
@@ -129,7 +130,7 @@ def _to_codes(step: HostStep, x: Array, scale: Array, offset: Array) -> Array:
     x, scale, offset = _aligned([x, scale, offset])
     if offset.any() or np.any(scale != 1):
         x = (x.astype(np.float64) - offset) / scale
-    codes = np.rint(x) if x.dtype.kind == "f" else x
+    codes = nearest_codes(x, step.get("mantissa_bits")) if x.dtype.kind == "f" else x
     lo, hi = step["range"]
     if not lo <= codes.min().item() <= codes.max().item() <= hi:
         raise DataError(

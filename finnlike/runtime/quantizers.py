@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .errors import DataError
+from .minifloat import ONNX_MINIFLOATS, Minifloat, nearest_codes
 from .packing import Array
 
 Attrs = Mapping[str, Any]
 
 #: onnx.TensorProto.FLOAT16. A driver runs this file, and has no onnx.
 _FLOAT16 = 10
+#: float32's rounding can take a scaled value with a longer mantissa than this to its neighbour.
+_DISTINCT_BITS = 21
 
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
     "ROUND": np.rint,
@@ -40,6 +44,8 @@ class Grid:
     hi: Array
     #: Whether codes 0 and 1 stand for -1 and +1.
     bipolar: bool = False
+    #: For a minifloat: the bits after its leading one. Only codes with no more than that occur.
+    mantissa_bits: int | None = None
 
     @classmethod
     def of(cls, scale: Any, zero: Any, lo: Any, hi: Any) -> Grid:
@@ -54,8 +60,23 @@ class Grid:
         grid = cls.of(2 * np.asarray(scale, np.float64), (1 + np.asarray(zero)) / 2, 0, 1)
         return cls(grid.scale, grid.offset, grid.lo, grid.hi, bipolar=True)
 
+    @classmethod
+    def of_minifloat(cls, scale: Any, kind: Minifloat) -> Grid:
+        """The grid of a minifloat times scale. Code 1 is its least subnormal, as a rule."""
+        unit, greatest, bits = kind.least, kind.greatest, int(np.max(kind.mantissa_bits))
+        # A limit that the format cannot hold is a value all the same, and takes finer steps.
+        while np.any(greatest % unit):
+            unit = unit / 2
+        hi = np.minimum(greatest / unit, 2.0**62)
+        while np.any(nearest_codes(hi, bits) != hi):
+            bits += 1
+        if bits > _DISTINCT_BITS:
+            hi = hi + np.ceil(hi * 2.0**-_DISTINCT_BITS)
+        return replace(cls.of(np.asarray(scale, np.float64) * unit, 0, -hi, hi), mantissa_bits=bits)
+
     def codes(self, values: Array) -> Array:
-        return np.rint((values - self.offset) / self.scale).astype(np.int64)
+        multiples = (values - self.offset) / self.scale
+        return nearest_codes(multiples, self.mantissa_bits).astype(np.int64)
 
 
 def _round(attrs: Attrs, default: str, x: Array) -> Array:
@@ -101,6 +122,20 @@ def _quant_grid(attrs: Attrs, scale: Array, zero: Array, bits: Array) -> Grid:
     return Grid.of(scale, zero, *_limits(attrs, bits))
 
 
+def _float_quant(attrs: Attrs, x: Array, scale: Array, *fields: Array) -> Array:
+    overflow = None
+    if not attrs.get("saturation", 1):
+        if not attrs.get("has_inf") and not attrs.get("has_nan"):
+            raise DataError("A FloatQuant that does not saturate needs has_inf or has_nan.")
+        overflow = np.inf if attrs.get("has_inf") else np.nan
+    y = Minifloat(*fields).rounded(x / scale, partial(_round, attrs, "ROUND"), overflow)
+    return np.asarray(y * scale)
+
+
+def _float_quant_grid(attrs: Attrs, scale: Array, *fields: Array) -> Grid:
+    return Grid.of_minifloat(scale, Minifloat(*fields))
+
+
 def _trunc_divisor(scale: Array, out_scale: Array) -> Array:
     return 2 ** np.rint(np.log2(out_scale / scale))
 
@@ -139,9 +174,19 @@ def _quantize_linear(attrs: Attrs, x: Array, scale: Array, zero: Array) -> Array
         quotient = (x.astype(np.float16) / scale.astype(np.float16)).astype(np.float32)
     else:
         quotient = x / scale
+    if name := attrs.get("minifloat"):
+        saturates = attrs.get("saturate", 1) or name.startswith("float4")
+        overflow = None if saturates else np.nan if "fn" in name else np.inf
+        return ONNX_MINIFLOATS[name].rounded(quotient, np.rint, overflow)
     if attrs["hi"] > 1 << 24:  # float32 could hold neither the limit nor the sum
         quotient = quotient.astype(np.float64)
     return _clip(np.rint(quotient) + zero, attrs["lo"], attrs["hi"])
+
+
+def _quantize_linear_grid(attrs: Attrs, *_: Array) -> Grid:
+    if name := attrs.get("minifloat"):
+        return Grid.of_minifloat(1, ONNX_MINIFLOATS[name])
+    return Grid.of(1, 0, attrs["lo"], attrs["hi"])
 
 
 def _multithreshold(attrs: Attrs, x: Array, channel: Array) -> Array:
@@ -182,11 +227,12 @@ class Quantizer:
 QUANTIZERS = {
     "Quant": Quantizer(_quant, _quant_grid),
     "BipolarQuant": Quantizer(lambda _, x, s: _sign(x) * s, lambda _, s: Grid.of_signs(s)),
+    "FloatQuant": Quantizer(_float_quant, _float_quant_grid),
     "Trunc": Quantizer(_trunc, _trunc_grid, _trunc_gain),
     "MultiThreshold": Quantizer(_multithreshold, _multithreshold_grid),
     "QuantizeLinear": Quantizer(
         _quantize_linear,
-        lambda attrs, *_: Grid.of(1, 0, attrs["lo"], attrs["hi"]),
+        _quantize_linear_grid,
         lambda _, scale, zero: (1 / scale.astype(np.float64), zero),
     ),
 }

@@ -37,7 +37,7 @@ _SUMS = ("ReduceSum", "Sum", "CumSum")
 _MEANS = ("AveragePool", "GlobalAveragePool", "ReduceMean", "Mean")
 _RESAMPLERS = ("Resize", "Upsample")
 #: They divide by a scale, and round to whole codes.
-_DIVIDING_QUANTIZERS = ("Quant", "IntQuant", "Trunc", "QuantizeLinear")
+_DIVIDING_QUANTIZERS = ("Quant", "IntQuant", "FloatQuant", "Trunc", "QuantizeLinear")
 _FUSED_PRODUCTS = ("QLinearConv", "QLinearMatMul", "QGemm")
 #: onnxruntime computes these to a few roundings of 1, however small the result.
 _APPROXIMATED = ("Sigmoid", "Tanh", "Erf", "Gelu", "Elu", "Selu", "Celu", "Softplus", "Mish")
@@ -183,12 +183,16 @@ class ErrorBounds:
         x = self._tensors[node.inputs[0]].astype(np.float64)
         scale = self._broadcastable(node, self._tensors[node.inputs[1]].astype(np.float64), x.ndim)
         # QuantizeLinear adds its zero point after rounding.
-        zero = _NO_ERROR if node.op_type == "QuantizeLinear" else self._tensors[node.inputs[2]]
+        adds_zero = node.op_type not in ("QuantizeLinear", "FloatQuant")
+        zero = self._tensors[node.inputs[2]] if adds_zero else _NO_ERROR
         quotient = x / scale
         exact = is_short(scale) & (quotient.astype(np.float32) == quotient)
         exact &= (quotient + zero).astype(np.float32) == quotient + zero
         exact &= self._is_exact(node.inputs[0])
-        return np.where(exact, 0, 4 * ROUNDING * (np.abs(x) + np.abs(zero * scale)))
+        error = np.where(exact, 0, 4 * ROUNDING * (np.abs(x) + np.abs(zero * scale)))
+        if node.op_type == "FloatQuant":
+            error += _exponent_error(quotient) * np.abs(x)
+        return error
 
     def _fused_scale_errors(self, node: Node) -> Iterator[tuple[str, Array]]:
         """An operator from codes to codes rounds inside. That is as if its scales were off."""
@@ -248,6 +252,16 @@ class ErrorBounds:
         bit = _lowest_bit(head)
         inexact = values.size > head.size and np.abs(head).max() > 2**22 * bit
         return bit if inexact else _lowest_bit(values)
+
+
+def _exponent_error(x: Array) -> Array:
+    """qonnx takes an exponent from float32's log2, which rounds up just under a power of two.
+
+    This is the relative distance to that power for such values, and 0 for all others.
+    """
+    fraction, exponent = np.frexp(np.abs(x))
+    is_near = 1 - fraction <= 2 * ROUNDING * np.abs(exponent)
+    return np.where(is_near, (1 - fraction) / fraction, 0)
 
 
 def _term_count(node: Node, operands: list[Array], y: Array) -> int:

@@ -27,7 +27,12 @@ _QONNX_DOMAINS = {
     **dict.fromkeys((QONNX_DOMAIN, "onnx.brevitas", "finn.custom_op.general"), QONNX_DOMAIN),
     **dict.fromkeys((_CHANNELS_LAST, "finn.custom_op.channels_last"), _CHANNELS_LAST),
 }
-_QONNX_OPERATORS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold")
+_QONNX_OPERATORS = ("Quant", "IntQuant", "FloatQuant", "BipolarQuant", "Trunc", "MultiThreshold")
+_MINIFLOATS = {
+    code
+    for name, code in onnx.TensorProto.DataType.items()
+    if name.startswith(("FLOAT8", "FLOAT4"))
+}
 
 
 class Reference:
@@ -100,6 +105,8 @@ class Reference:
             return self._in_qonnx(node, given)
         if node.domain in quark.DOMAINS:
             return quark.run(quark.with_standard_name(node), given)
+        if node.op_type == "QuantizeLinear" and node.attrs.get("output_dtype") in _MINIFLOATS:
+            return self._in_onnx(node, given)  # onnxruntime would give their bits, as uint8
         try:
             return run_node(node, self.graph.opsets, given)
         except ModelError:

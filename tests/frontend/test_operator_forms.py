@@ -162,7 +162,7 @@ def test_blocked_int4_weights():
     ("there", "back", "name"),
     [
         (
-            node("QuantizeLinear", ["p", "step", "z"], ["q"]),
+            node("Cast", ["p"], ["q"], to=TensorProto.FLOAT8E4M3FN),
             node("DequantizeLinear", ["q", "step", "z"], ["y"]),
             "float8_e4m3fn",
         ),

@@ -12,7 +12,7 @@ from finnlike.graph.graph import QONNX_DOMAIN, Graph, Node
 from finnlike.graph.host import run_host_node
 from finnlike.graph.transform import apply
 
-QONNX_OPS = {"Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold", "Im2Col"}
+QONNX_OPS = {"Quant", "IntQuant", "FloatQuant", "BipolarQuant", "Trunc", "MultiThreshold", "Im2Col"}
 
 
 class Net:

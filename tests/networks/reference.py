@@ -27,7 +27,7 @@ ALLOWED = 4 * ROUNDING
 ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 PRODUCTS = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum"}
 MEANS = {"AveragePool", "GlobalAveragePool", "ReduceMean"}
-QUANTIZERS = {"Quant", "BipolarQuant", "Trunc", "QuantizeLinear"}
+QUANTIZERS = {"Quant", "FloatQuant", "BipolarQuant", "Trunc", "QuantizeLinear"}
 #: These only move, choose or add integers, so they make no error.
 ERRORLESS = {
     *("Reshape", "Flatten", "Unsqueeze", "Transpose", "Slice", "Split", "Concat", "Gather", "Pad"),
@@ -130,6 +130,11 @@ class Reference:
         """A quantizer's result, whose only error is that of the code times the scale."""
         if node.op_type == "DequantizeLinear":
             return self._enclosed(node, [tensors.get(name) for name in node.input])[0]
+        if node.op_type == "FloatQuant":
+            scale, _, mantissa, bias = (tensors[name].centre for name in node.input[1:5])
+            multiple = value / (scale * 2 ** (1 - bias - mantissa))
+            exact = (multiple % 1 == 0) & (np.frexp(multiple)[0] * 2 ** (mantissa + 1) % 1 == 0)
+            return Tensor.around(value, np.where(exact, 0, ALLOWED * np.abs(value)))
         if node.op_type not in ("Quant", "Trunc"):
             return Tensor.around(value)
         six_inputs = len(node.input) == 6
@@ -189,7 +194,11 @@ class Reference:
     def _error_of(self, node, operands, y):
         op, x, size = node.op_type, operands[0], np.abs(y.astype(np.float64))
         if op == "DequantizeLinear":
-            return _rounded_multiple(y, _on_axis(node, operands[1].centre, y.ndim)).error
+            scale, attrs = operands[1].centre, _attributes(node)
+            if block := attrs.get("block_size"):
+                axis = attrs.get("axis", 1)
+                scale = scale.take(np.arange(y.shape[axis]) // block, axis)
+            return _rounded_multiple(y, scale if block else _on_axis(node, scale, y.ndim)).error
         if op in ("LeakyRelu", "PRelu"):
             slope = operands[1].centre if op == "PRelu" else _attributes(node).get("alpha", 0.01)
             exact = (x.error == 0) & (x.centre * slope == y)
@@ -209,6 +218,10 @@ class Reference:
         if node.op_type == "QuantizeLinear":  # it adds the zero point after rounding
             step, offset = _on_axis(node, step, x.value.ndim), 0
         quotient = x.centre / step
+        if node.op_type == "FloatQuant":
+            # It has no zero point. Its log2 may put a value just under a power of two past it.
+            offset, power = 0, 2 ** np.floor(np.log2(np.abs(np.float32(quotient))))
+            x = x.widened(2 * np.abs(step) * np.maximum(power - np.abs(quotient), 0))
         exact = (x.error == 0) & _is_float32(quotient) & _is_float32(quotient + offset)
         self.seen["exact halves"] += int(np.sum(exact & (quotient % 1 == 0.5)))
         return x.widened(

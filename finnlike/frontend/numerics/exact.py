@@ -46,6 +46,7 @@ _HALF_EVEN, _FLOOR, _CEIL = (
     RoundingMode(0, "up"),
     RoundingMode(1, "down"),
 )
+TO_ODD = RoundingMode(1, "sticky")
 _MODES = {
     **dict.fromkeys(("ROUND", "HALF_EVEN", "ROUND_TO_EVEN"), _HALF_EVEN),
     **dict.fromkeys(("DOWN", "ROUND_TO_ZERO"), RoundingMode(1, "inward")),
@@ -184,7 +185,7 @@ def exact_quantizer(
 
     None unless the whole is one rounding of a line.
     """
-    if op.op_type not in _DEFAULT_MODES or grid.bipolar:
+    if op.op_type not in _DEFAULT_MODES or grid.bipolar or grid.mantissa_bits is not None:
         return None
     name = str(op.attrs.get("rounding_mode", _DEFAULT_MODES[op.op_type])).upper()
     if name not in _MODES:

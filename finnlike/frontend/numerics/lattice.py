@@ -5,7 +5,7 @@ import numpy as np
 from finnlike.graph.types import Array
 
 #: Relative error allowed in a multiple: the rounding of two float32 values.
-_SLACK = 2.0**-23
+SLACK = 2.0**-23
 #: Past this, nearly any float32 passes for a multiple.
 _LARGEST_MULTIPLE = 1 << 17
 #: A value this much smaller than the median counts as zero, as in a channel that has died.
@@ -23,7 +23,7 @@ def are_multiples(rows: Array, scales: Array | float) -> Array:
 
 def _misses(multiples: Array) -> Array:
     """Whether each is further from a whole number than rounding explains."""
-    return np.asarray(np.abs(multiples - np.rint(multiples)) > _SLACK * np.abs(multiples))
+    return np.asarray(np.abs(multiples - np.rint(multiples)) > SLACK * np.abs(multiples))
 
 
 def coarsest_scales(rows: Array) -> Array:

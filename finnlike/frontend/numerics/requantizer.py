@@ -28,7 +28,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finnlike.frontend.numerics.exact import FLOAT64_ERROR, ExactQuantizer, LevelConstraints
+from finnlike.frontend.numerics.exact import FLOAT64_ERROR, TO_ODD, ExactQuantizer, LevelConstraints
 from finnlike.frontend.numerics.hull import binding_constraints
 from finnlike.frontend.numerics.staircase import QuantizedFunction
 from finnlike.graph.types import MAX_BITS, Array
@@ -304,7 +304,8 @@ def _checked_by_replay(
     # A zero point, as large as the levels, may have cancelled part of the intercept.
     error = _FLOAT32_ERROR * (np.abs(product) + np.abs(exact.intercept) + max(-lo, hi))
     error += exact.tie_margin(total)
-    is_tie = (np.abs(total - np.rint(total)) <= error) & (gap <= 1 + error)
+    jump = 2 if exact.mode == TO_ODD else 1  # from one side of a boundary to the other
+    is_tie = (np.abs(total - np.rint(total)) <= error) & (gap <= jump + error)
     if np.any((gap > 0) & ~is_tie):
         return None
     slope = np.maximum(np.abs(exact.slope), (hi - lo) / (function.hi - function.lo + 1))

@@ -31,7 +31,13 @@ _QUARK_NAMES = {stem + op: op for stem in ("Extended", "Vitis") for op in _STAND
 _OLDEST_OPSET = 7
 
 #: How many inputs the operators take that ONNX has no schema for.
-_OPERANDS = {"Quant": (4,), "BipolarQuant": (2,), "Trunc": (5, 6), "MultiThreshold": (2,)}
+_OPERANDS = {
+    "Quant": (4,),
+    "FloatQuant": (6,),
+    "BipolarQuant": (2,),
+    "Trunc": (5, 6),
+    "MultiThreshold": (2,),
+}
 #: For qonnx's code of an attribute's type: what it is in Python, and in words.
 _ATTRIBUTE_TYPES = {
     "i": (int, "an integer"),

@@ -112,7 +112,7 @@ def _quantizer_result(node: Node, graph: Graph, given: dict[str, Info]) -> Info:
     x = given[node.inputs[0]]
     if node.op_type == "QuantizeLinear":
         zero = given.get((*node.inputs, "", "")[2])
-        return Info(x.dims, zero.dtype if zero else quantized_dtype(node, None))
+        return Info(x.dims, quantized_dtype(node, np.zeros((), zero.dtype) if zero else None))
     return Info(x.dims, x.dtype if x.dtype == np.float64 else np.dtype(np.float32))
 
 

@@ -19,7 +19,15 @@ from finnlike.graph.graph import Graph, Node
 from finnlike.graph.transform import GraphTransformation
 
 #: Rising functions, which give the same result before a maximum as after it.
-_RISING = {"Relu", "Clip", "Quant", "BipolarQuant", "QuantizeLinear", "DequantizeLinear"}
+_RISING = {
+    *("Relu", "Clip", "Quant", "FloatQuant", "BipolarQuant", "QuantizeLinear", "DequantizeLinear")
+}
+#: FloatQuant's operands after its scale, each with the least and greatest that float32 can follow.
+_MINIFLOAT_FIELDS = (
+    ("an exponent width", 0, 8),
+    ("a mantissa width", 0, 23),
+    ("an exponent bias", -100, 127),
+)
 _Predicate = Callable[[Node, Graph], bool]
 
 
@@ -96,6 +104,19 @@ def _check_quantizers(graph: Graph) -> None:
             raise ModelError(
                 f"{node} has a bit width of {bits.ravel()[:4]}. Use whole numbers from 1 to 62."
             )
+        if node.op_type == "FloatQuant":
+            _check_minifloat(node, graph)
+
+
+def _check_minifloat(node: Node, graph: Graph) -> None:
+    for position, (what, lo, hi) in enumerate(_MINIFLOAT_FIELDS, 2):
+        values = graph.operand(node, position)
+        if values is not None and not np.isin(values, range(lo, hi + 1)).all():
+            raise ModelError(
+                f"{node} has {what} of {values.ravel()[:4]}. Use whole numbers from {lo} to {hi}."
+            )
+    if (limit := graph.operand(node, 5)) is not None and np.any(limit <= 0):
+        raise ModelError(f"{node} has a max_val of {limit.min():g}. Use one above 0.")
 
 
 def _drop_identities(graph: Graph) -> None:

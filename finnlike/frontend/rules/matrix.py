@@ -10,6 +10,7 @@ import numpy as np
 from finnlike.dataflow.order import numbered
 from finnlike.frontend.numerics.lattice import common_scales
 from finnlike.frontend.numerics.linear import Line
+from finnlike.frontend.rules.blocks import best_cut, summed_by_blocks
 from finnlike.frontend.streamline.builder import SMALL_FACTOR, check_range
 from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale, with_code_for
 from finnlike.frontend.streamline.scope import Scope
@@ -86,6 +87,12 @@ def multiplied(
     codes, taps = order(weights.codes), weights.codes.shape[1]
     largest_sum = max(-x.lo, x.hi) * max(-int(codes.min()), int(codes.max())) * codes.shape[1]
     check_range(-largest_sum, largest_sum)
+    if weights.blocks:
+        numbers, by_block = weights.blocks
+        factors = order(by_block[:, numbers])
+        blocks = order(np.broadcast_to(numbers[..., None], weights.codes.shape))[0, :, 0]
+        if cut := best_cut(x, codes, factors, blocks, taps):
+            return summed_by_blocks(scope.builder, x, codes, factors, cut).scaled(*line.terms)
     xnor = x.tensor.dtype == IntType(1) and bool(np.all(np.abs(codes) == 1))
     layer = MatrixVector(x.shape[:-2], x.tensor.dtype, (x.lo, x.hi), codes, xnor, taps)
     if writable:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.numerics.exact import ExactQuantizer
 from finnlike.frontend.numerics.requantizer import (
     Requantizer,
@@ -19,7 +20,7 @@ from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Channels, Value
 from finnlike.graph import elementwise
 from finnlike.graph.graph import Node
-from finnlike.graph.types import Array
+from finnlike.graph.types import MAX_BITS, Array
 from finnlike.layers.matrix_vector import MatrixVector
 from finnlike.layers.requantize import Requantize
 from finnlike.runtime.quantizers import Grid
@@ -36,22 +37,29 @@ _MANY_LEVELS = 1024
 
 def quantize(builder: LayerBuilder, y: Value, exact: ExactQuantizer | None, grid: Grid) -> Value:
     """`y`, whose values lie on `grid`, in affine form. `exact` is given if it rounds a line."""
-    channels = builder.channels(y, [*constants(y.expr), grid.scale, grid.offset])
-    take, expr = channels.take, with_constants(y.expr, channels.take)
-    by_channel = replace(grid, scale=take(grid.scale), offset=take(grid.offset))
-    function = QuantizedFunction(expr, by_channel, channels.count, y.lo, y.hi)
+    if elementwise.is_too_wide(grid):
+        raise Refusal(f"its format's range needs over {MAX_BITS} bits; use fewer exponent bits")
+    channels, function = by_channel(builder, y, grid)
     codes = None
     if exact:
-        exact = exact.with_arrays(lambda values: take(values)[:, None])
+        exact = exact.with_arrays(lambda values: channels.take(values)[:, None])
         if line := integer_line(function, exact):  # nothing is rounded, so no layer is needed
             factor, bias = map(channels.spread, line)
             return channels.value.scaled(grid.scale * factor, grid.scale * bias + grid.offset)
-        codes = _requantized(builder, channels, function, exact)
+        codes = requantized(builder, channels, function, exact)
     codes, line = to_affine(builder, codes or builder.thresholded(channels, function))
     return codes.scaled(grid.scale, grid.scale * line.offset + grid.offset)
 
 
-def _requantized(
+def by_channel(builder: LayerBuilder, y: Value, grid: Grid) -> tuple[Channels, QuantizedFunction]:
+    """The channels of y's stream, and the function that takes each one's codes onto `grid`."""
+    channels = builder.channels(y, [*constants(y.expr), grid.scale, grid.offset])
+    expr = with_constants(y.expr, channels.take)
+    grid = replace(grid, scale=channels.take(grid.scale), offset=channels.take(grid.offset))
+    return channels, QuantizedFunction(expr, grid, channels.count, y.lo, y.hi)
+
+
+def requantized(
     builder: LayerBuilder, channels: Channels, function: QuantizedFunction, exact: ExactQuantizer
 ) -> Value | None:
     """The levels, from Requantize layers. None where thresholds are better, or the only way."""

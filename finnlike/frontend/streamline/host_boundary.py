@@ -84,6 +84,8 @@ class HostGraph:
         operands, attrs = self._port_parameters(name, value, decoding, order.ravel())
         attrs |= {"dtype": str(tensor.dtype), "range": [lo, hi], "shape": tensor.shape}
         attrs["bipolar"] = int(grid.bipolar)
+        if grid.mantissa_bits is not None:
+            attrs["mantissa_bits"] = grid.mantissa_bits
         self.graph.nodes.append(Node("ToStream", [name, *operands], [stream], attrs, domain=DOMAIN))
         self.graph.info[stream] = Info((1, *tensor.shape), np.dtype(np.int64))
         return value

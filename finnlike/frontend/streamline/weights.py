@@ -11,11 +11,21 @@ from finnlike.frontend.numerics import lattice
 from finnlike.frontend.read.shapes import QUANTIZING
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array, IntType, narrowed
+from finnlike.runtime.quantizers import Grid
 
 _INPUT, _OUTPUT = 2, 3
 _WIDEST = 40
 #: Values that were rounded fill the mantissa, so none of them is so small a multiple of the rest.
 _UNROUNDED = 1 << 20
+
+
+class Blocks(NamedTuple):
+    """Blocks of operands, within each of which an output's codes have a whole factor in common."""
+
+    #: [tap, input]: the block of each operand.
+    numbers: Array
+    #: [group, block, output].
+    factors: Array
 
 
 class Weights(NamedTuple):
@@ -26,6 +36,7 @@ class Weights(NamedTuple):
     #: [group, input] and [group, output].
     input_scale: Array
     output_scale: Array
+    blocks: Blocks | None = None
 
 
 def stated_scales(
@@ -38,6 +49,47 @@ def stated_scales(
             scales.append(constants[node.inputs[1]].astype(np.float64).ravel())
         name = next((operand for operand in node.inputs if operand in producers), "")
     return scales
+
+
+def weights_on_grid(floats: Array, grid: Grid, writable: bool) -> Weights | None:
+    """For minifloats and for scales by block, which no search would find. None for all others.
+
+    `floats` and the scale of the `grid` are [group, tap, input, output].
+    """
+    scale = grid.scale
+    codes = grid.codes(floats)
+    if np.any(np.abs(codes * scale - floats) > lattice.SLACK * np.abs(floats)):
+        return None
+    if not writable:  # the low bits of a wide format may go unused
+        divisor = max(int(np.gcd.reduce(codes, axis=None)), 1)
+        codes, scale = codes // divisor, scale * divisor
+    for axis in (_OUTPUT, _INPUT):
+        rows = _rows(scale, axis)
+        if np.all(rows == rows[:, :1]):
+            return None if grid.mantissa_bits is None else _scaled(codes, axis, rows[:, 0])
+    return None if writable else _by_blocks(codes, scale)
+
+
+def _by_blocks(codes: Array, scale: Array) -> Weights:
+    """A block is the operands that have one scale in every output."""
+    groups, taps, inputs, outputs = codes.shape
+
+    def by_operand(values: Array) -> Array:
+        return values.transpose(1, 2, 0, 3).reshape(taps * inputs, groups * outputs)
+
+    scales, numbers = np.unique(by_operand(scale), axis=0, return_inverse=True)
+    # A block of zeros may have any scale, so that must not make the common one finer.
+    is_used = np.zeros(scales.shape, bool)
+    np.logical_or.at(is_used, numbers.ravel(), by_operand(codes) != 0)
+    scales = np.where(is_used, scales, 0)
+    one_for_all, one_each = map(lattice.common_scales, (scales.reshape(1, -1), scales.T))
+    # The simpler scale wins, unless it costs two bits more.
+    saving = np.abs(scales / one_for_all).max() / max(np.abs(scales / one_each).max(), 1)
+    common = one_each if saving > 4 else one_for_all
+    factors = np.rint(scales / common).reshape(-1, groups, outputs).swapaxes(0, 1)
+    numbers = numbers.reshape(taps, inputs)
+    weights = _scaled(codes * factors[:, numbers], _OUTPUT, common)
+    return weights._replace(blocks=Blocks(numbers, narrowed(np.where(factors, factors, 1))))
 
 
 def integer_weights(floats: Array, stated: list[Array]) -> Weights:
@@ -80,9 +132,15 @@ def _rows(floats: Array, axis: int) -> Array:
 
 
 def _divided(floats: Array, axis: int, scale: Array) -> Weights:
-    groups, _, inputs, outputs = floats.shape
-    scale = np.broadcast_to(scale, groups * floats.shape[axis]).reshape(groups, -1)
-    codes = np.rint(floats / (scale[:, None, None] if axis == _OUTPUT else scale[:, None, :, None]))
+    groups = len(floats)
+    each = np.broadcast_to(scale, groups * floats.shape[axis]).reshape(groups, -1)
+    codes = np.rint(floats / (each[:, None, None] if axis == _OUTPUT else each[:, None, :, None]))
+    return _scaled(codes, axis, scale)
+
+
+def _scaled(codes: Array, axis: int, scale: Array) -> Weights:
+    groups, _, inputs, outputs = codes.shape
+    scale = np.broadcast_to(scale, groups * codes.shape[axis]).reshape(groups, -1)
     if not np.abs(codes).max() < 2.0**_WIDEST:
         raise Refusal(f"its weights would need more than {_WIDEST} bits")
     if axis == _OUTPUT:

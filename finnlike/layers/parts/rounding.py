@@ -27,6 +27,8 @@ RULES: dict[str, Callable[[bool, bool, bool], bool]] = {
     # With an offset of 1, these take every fraction away from zero, or towards it.
     "outward": lambda positive, odd, tie: tie or not positive,
     "inward": lambda positive, odd, tie: tie or positive,
+    # This takes every fraction to the odd neighbour, so that a later rounding can still tell it.
+    "sticky": lambda positive, odd, tie: tie or not odd,
 }
 
 
