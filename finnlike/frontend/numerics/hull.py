@@ -43,7 +43,7 @@ def hull_corners(last: int, slope: int, intercept: int, divisor: int) -> set[int
     return {0, last, *(ceil_div((rise + 1) * divisor - intercept, slope) for rise in turning)}
 
 
-class _Edge(NamedTuple):
+class _Segment(NamedTuple):
     """A rising line of real-valued codes, over every second level from one to another."""
 
     first_level: int
@@ -119,8 +119,8 @@ def _corners(stretches: Array, line: Array, side: int, ends: Array, lo: int) -> 
     rows = []
     for levels, codes, code_range in zip(stretches, line, ends.tolist(), strict=True):
         pairs = zip(levels.reshape(-1, 2).tolist(), codes.reshape(-1, 2).tolist(), strict=True)
-        edges = (_Edge(*span, *at_ends) for span, at_ends in pairs if span[0] <= span[1])
-        rows.append([point for edge in edges for point in edge.corners(side, *code_range)])
+        segments = (_Segment(*span, *at_ends) for span, at_ends in pairs if span[0] <= span[1])
+        rows.append([point for part in segments for point in part.corners(side, *code_range)])
     width = max(map(len, rows)) + 1
     for row, (first_code, _) in zip(rows, ends.tolist(), strict=True):
         row += [(first_code - 1, lo)] * (width - len(row))

@@ -47,8 +47,8 @@ def quantize(builder: LayerBuilder, y: Value, exact: ExactQuantizer | None, grid
             factor, bias = map(channels.spread, line)
             return channels.value.scaled(grid.scale * factor, grid.scale * bias + grid.offset)
         codes = requantized(builder, channels, function, exact)
-    codes, line = to_affine(builder, codes or builder.thresholded(channels, function))
-    return codes.scaled(grid.scale, grid.scale * line.offset + grid.offset)
+    codes, levels = to_affine(builder, codes or builder.thresholded(channels, function))
+    return codes.scaled(grid.scale, grid.scale * levels.offset + grid.offset)
 
 
 def by_channel(builder: LayerBuilder, y: Value, grid: Grid) -> tuple[Channels, QuantizedFunction]:
