@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +19,8 @@ from finnlike.frontend.read.shapes import QUANTIZING
 from finnlike.frontend.streamline.expr import Scaled
 from finnlike.frontend.streamline.normal_forms import to_affine, to_zero_offset
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.stated_grid import grid_by_element
 from finnlike.frontend.streamline.value import Value
-from finnlike.frontend.streamline.weights import (
-    Weights,
-    integer_weights,
-    stated_scales,
-    weights_on_grid,
-)
+from finnlike.frontend.streamline.weights import Weights, constant_weights
 from finnlike.graph import elementwise
 from finnlike.graph.declared import datatype_grid
 from finnlike.graph.graph import Graph, Node, reachable
@@ -98,11 +91,8 @@ def weights_of(
     source = scope.source
     if name not in source.constants:
         return _input_weights(scope, name, arrange)
-    floats, is_marked = arrange(source.constants[name]), _is_marked(source, scope.builder.node)
-    scales, weights = stated_scales(name, scope.producers, source.constants), None
-    if grid := grid_by_element(name, scope.producers, source):
-        weights = weights_on_grid(floats, replace(grid, scale=arrange(grid.scale)), is_marked)
-    weights = weights or integer_weights(floats, scales)
+    is_marked = _is_marked(source, scope.builder.node)
+    weights = constant_weights(scope, name, arrange, is_marked)
     if not is_marked:
         return weights, None
     stated = _stated_grid(scope, name)

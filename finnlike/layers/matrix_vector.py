@@ -200,7 +200,8 @@ class MatrixVector(_Fitted):
 
     def _landing(self, f: Folding, mac_latency: int) -> Landing:
         search_latency = self._search.latency if self._search else 0
-        return Landing(_FETCH_LATENCY + mac_latency + search_latency, self._tiling(f).beats)
+        fetch_latency = _FETCH_LATENCY + self._source(f).decode_latency
+        return Landing(fetch_latency + mac_latency + search_latency, self._tiling(f).beats)
 
     def schedule(self, f: Folding) -> Schedule:
         tiling, steps = self._tiling(f), self.cycles(f)
@@ -311,7 +312,7 @@ class MatrixVector(_Fitted):
         weight_register = source.width if f.ram_style == "block" else 0
         parts |= {
             **source.parts(family),
-            "operands": Resources(ff=2 * x_width + weight_register),
+            "operands": Resources(ff=(2 + source.decode_latency) * x_width + weight_register),
             "control": sum(counters, Resources(lut=8, ff=8)),
             # The Mac's latency stands in for that of a graph, which is slow to plan.
             "landing": memory_cost.landing(y_width, self._landing(f, mac.latency).places, family),
@@ -328,7 +329,7 @@ class MatrixVector(_Fitted):
         source, mac, uses_graph = self._source(f), self._mac(f), self._uses_graph(f)
         multipliers = self._graph if uses_graph else mac
         landing = self._landing(f, multipliers.latency)
-        images = {"weights": Image(source.words(), mac.w_type.bits)}
+        images = {"weights": Image(source.words(), source.format.bits)}
         parameters: dict[str, Parameter] = {
             "PIXELS": f.pixels,
             **source.tiling.tile_constants(),
@@ -352,7 +353,7 @@ class MatrixVector(_Fitted):
     def hls(self, f: Folding) -> Kernel:
         source, mac, (x,) = self._source(f), self._mac(f), self.streams(f).inputs
         replay = Ram(x, source.tiling.beats if source.tiling.passes > 1 else 1)
-        weights = Rom.packed(source.words(), mac.w_type.bits, f.ram_style)
+        weights = Rom.packed(source.words(), source.format.bits, f.ram_style)
         memories: dict[str, Rom | Ram] = {"replay": replay, "weights": weights}
         constants: dict[str, Constant] = {
             "STEPS": self.cycles(f),
@@ -360,6 +361,8 @@ class MatrixVector(_Fitted):
             **source.tiling.loop_constants(),
             "FOLDS": self._folds(f),
             "Weight": mac.w_type,
+            "Significand": source.format.significand,
+            "EXPONENT_BITS": source.format.exponent_bits,
             "Sum": self._sum_type,
             "BIPOLAR": self._matrix.bipolar,
             "XNOR": self.xnor,

@@ -20,6 +20,7 @@ from finnlike.sim.engines import cpp_engine
 from tests.hls.concurrent import Concurrent, reference
 from tests.layers.bench import describe, placed, random_cases, sampled_cases
 from tests.layers.cases import CASES, values
+from tests.layers.test_float_weights import float_cases
 
 
 def extremes():
@@ -41,6 +42,7 @@ def extremes():
     factor, bias = values(rng, wide, 3), values(rng, IntType(58, True), 3)
     yield Requantize((4, 3), wide, factor, bias, -(1 << 25), 1 << 33, 33, "even"), Folding(2)
     yield Combine((5,), wide, wide, widest, False, 1 << 31, -3), Folding(2)
+    yield from float_cases()
     yield TopK((2, 40), widest, 3), Folding(7)
     # Padding that is deeper than the ring, above an image whose last rows no window needs.
     yield Window((1, 8, 3, 1), IntType(3), (1, 1), (5, 1), pads=(5, 0, 0, 0)), Folding()

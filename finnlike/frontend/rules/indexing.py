@@ -13,7 +13,7 @@ from finnlike.frontend.streamline.normal_forms import to_affine, to_common_scale
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value, inverse
-from finnlike.frontend.streamline.weights import integer_weights, stated_scales
+from finnlike.frontend.streamline.weights import constant_weights
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
 from finnlike.layers.lookup import Lookup
@@ -72,8 +72,7 @@ def gather(scope: Scope, node: Node) -> Value:
     table = source.constants[table_name]
     if node.attrs.get("axis", 0) % table.ndim:
         raise Refusal("it looks up along a later axis, and hardware tables are indexed by row")
-    scales = stated_scales(table_name, scope.producers, source.constants)
-    weights = integer_weights(table.reshape(1, 1, len(table), -1), scales)
+    weights = constant_weights(scope, table_name, lambda x: x.reshape(1, 1, len(table), -1))
     if np.any(weights.input_scale != 1):
         raise Refusal("each row of its table has a scale of its own; quantize it as a whole")
     if name in scope.host.tensors and name not in scope.values:

@@ -85,7 +85,7 @@ def multiplied(
     """
     _, weights, writable, line, _ = operands
     codes, taps = order(weights.codes), weights.codes.shape[1]
-    largest_sum = max(-x.lo, x.hi) * max(-int(codes.min()), int(codes.max())) * codes.shape[1]
+    largest_sum = max(-x.lo, x.hi) * np.abs(codes, dtype=np.float64).sum(axis=1).max()
     check_range(-largest_sum, largest_sum)
     if weights.blocks:
         numbers, by_block = weights.blocks

@@ -1,6 +1,7 @@
 """Recovers the integers behind a layer's float weights, however the exporter spelt them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.numerics import lattice
 from finnlike.frontend.read.shapes import QUANTIZING
+from finnlike.frontend.streamline.scope import Scope
+from finnlike.frontend.streamline.stated_grid import grid_by_element
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array, IntType, narrowed
 from finnlike.runtime.quantizers import Grid
@@ -51,7 +54,23 @@ def stated_scales(
     return scales
 
 
-def weights_on_grid(floats: Array, grid: Grid, writable: bool) -> Weights | None:
+def constant_weights(
+    scope: Scope, name: str, arrange: Callable[[Array], Array], writable: bool = False
+) -> Weights:
+    """A constant as integers. `arrange` takes an array in its shape to [group, tap, input, output].
+
+    `writable` ones keep the step of their quantizer, so that any of its values can replace them.
+    """
+    source = scope.source
+    floats = arrange(source.constants[name])
+    if grid := grid_by_element(name, scope.producers, source):
+        grid = replace(grid, scale=arrange(grid.scale))
+        if weights := _weights_on_grid(floats, grid, writable):
+            return weights
+    return integer_weights(floats, stated_scales(name, scope.producers, source.constants))
+
+
+def _weights_on_grid(floats: Array, grid: Grid, writable: bool) -> Weights | None:
     """For minifloats and for scales by block, which no search would find. None for all others.
 
     `floats` and the scale of the `grid` are [group, tap, input, output].

@@ -4,12 +4,23 @@
 // of WAYS groups. An input beat holds SIMD operands of each of WAYS groups of PIXELS pixels. The
 // first pass reads the vector, and later ones replay it. Every SPAN-th beat has only LAST_LANES
 // operands. A BIPOLAR weight is a bit that stands for -1 or +1; with XNOR, so is an operand, and
-// the sum counts where they agree.
+// the sum counts where they agree. With EXPONENT_BITS, a weight is stored as {exponent,
+// significand}, and stands for significand << exponent.
 #pragma once
 
 #include "fl_threshold_search.hpp"
 
 namespace fl {
+
+template <class C, class Weights>
+typename C::Weight weight(const Weights& weights, int word, int lane) {
+#pragma HLS inline
+  using Weight = typename C::Weight;
+  using Significand = typename C::Significand;
+  const auto stored = field<ap_uint<C::EXPONENT_BITS + Significand::width>>(weights, word, lane);
+  const unsigned exponent = stored.to_uint64() >> Significand::width;
+  return Weight(Significand(stored)) << exponent;
+}
 
 template <class C, class Operand>
 typename C::Sum term(const Operand& x, const typename C::Weight& w) {
@@ -50,7 +61,7 @@ void matrix_vector(hls::stream<X>& x, hls::stream<Y>& y, Replay& replay, const W
       for (int s = 0; s < C::SIMD; s++) {
         // A spare lane has weight 0, unless one bit cannot say so.
         const bool spare = C::BIPOLAR && s >= C::LAST_LANES && span.last();
-        const auto w = field<typename C::Weight>(weights, word.value(), first_weight + s);
+        const auto w = weight<C>(weights, word.value(), first_weight + s);
         dot += spare ? Sum(0) : term<C>(in.lane[first_operand + s], w);
       }
       if (!beat.first()) dot += sums[r];

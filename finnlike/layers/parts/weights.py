@@ -6,16 +6,32 @@ in the RTL it is fl_weight_memory or fl_weight_stream.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from finnlike.dataflow.module import Image, Parameter, columns
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.store import Store, store_cost
-from finnlike.devices import Family, Resources, memory_cost
+from finnlike.devices import REFERENCE_FAMILY, Family, Resources, memory_cost
 from finnlike.graph.types import Array, IntType
+from finnlike.intmath import ceil_div
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.tiling import Tiling
+
+#: Weights of up to this many bits have too little to gain from an exponent.
+_NARROW = 8
+
+
+class StoredFormat(NamedTuple):
+    """A weight as {exponent, significand}, which stands for significand << exponent."""
+
+    significand: IntType
+    exponent_bits: int = 0
+
+    @property
+    def bits(self) -> int:
+        return self.exponent_bits + self.significand.bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +67,15 @@ class WeightMatrix:
         return not self.declared and bool(self.values.min() > self.dtype.lo)
 
     @cached_property
+    def as_floats(self) -> StoredFormat | None:
+        """Their format with an exponent, if that is the shorter one, as it is for minifloats."""
+        if self.declared or self.dtype.bits <= _NARROW:
+            return None
+        significand = IntType.of(self.values >> _trailing_zeros(self.values))
+        floats = StoredFormat(significand, (self.dtype.bits - significand.bits).bit_length())
+        return floats if floats.bits < self.dtype.bits else None
+
+    @cached_property
     def sparse(self) -> bool:
         """Whether it is worth tiling them to see which columns of their ROM need no logic."""
         size = self.values.size
@@ -67,10 +92,21 @@ class WeightSource:
     ram_style: str
     placement: Placement
 
+    #: The cycles that it takes beyond those of a memory.
+    decode_latency: ClassVar[int] = 0
+
+    @property
+    def format(self) -> StoredFormat:
+        return StoredFormat(self.matrix.dtype)
+
+    @property
+    def lanes(self) -> int:
+        return self.tiling.ways * self.tiling.pe * self.tiling.simd
+
     @property
     def width(self) -> int:
         """The bits of a word."""
-        return self.tiling.ways * self.tiling.pe * self.tiling.simd * self.matrix.dtype.bits
+        return self.lanes * self.format.bits
 
     def words(self) -> Array:
         """[step, lane]: the encoded weights.
@@ -83,7 +119,7 @@ class WeightSource:
     def parts(self, family: Family) -> Parts:
         width, depth, in_luts = self.width, self.tiling.tiles, self.ram_style == "distributed"
         if in_luts and depth > 1 and self.matrix.sparse:
-            width = memory_cost.costly_columns(self.words(), self.matrix.dtype.bits, family)
+            width = memory_cost.costly_columns(self.words(), self.format.bits, family)
         name = "deep weights" if in_luts and depth > 64 else "weights"
         return {name: memory_cost.rom(width, depth, self.ram_style, family)}
 
@@ -93,7 +129,7 @@ class WeightSource:
         return {"INLINE": True, "COLUMNS": columns(image)} if inline else {}
 
     def declaration(self) -> LayerParameter:
-        count, bits = self.matrix.values.size, self.matrix.dtype.bits
+        count, bits = self.matrix.values.size, self.format.bits
         weights = LayerParameter("weights", count, bits, "weight", self.placement)
         return replace(weights, can_be_writable=True, writable=bool(self.matrix.declared))
 
@@ -117,6 +153,32 @@ class WeightSource:
         )
 
 
+class _FloatSource(WeightSource):
+    """Weights with exponents in a ROM, and an fl_weight_decoder after it."""
+
+    decode_latency = 1
+
+    @property
+    def format(self) -> StoredFormat:
+        return self.matrix.as_floats or super().format
+
+    def words(self) -> Array:
+        weights, bits = super().words().astype(np.int64), self.format.significand.bits
+        exponents = np.minimum(_trailing_zeros(weights), self.matrix.dtype.bits - bits)
+        return np.asarray((exponents << bits) | ((weights >> exponents) & ((1 << bits) - 1)))
+
+    def parts(self, family: Family) -> Parts:
+        """A shifter has a rank of LUTs for each two bits of the exponent. The first is narrow."""
+        bits, ranks = self.matrix.dtype.bits, ceil_div(self.format.exponent_bits, 2)
+        luts = min(self.format.significand.bits + 3, bits) + (ranks - 1) * bits
+        return super().parts(family) | {"decoders": Resources(lut=luts, ff=bits) * self.lanes}
+
+    def parameters(self, image: Image) -> dict[str, Parameter]:
+        significand, exponent_bits = self.format
+        own = {"EXPONENT_BITS": exponent_bits, "SIGNIFICAND_BITS": significand.bits}
+        return super().parameters(image) | own
+
+
 class _BusSource(WeightSource):
     """Weights in a RAM on the register bus."""
 
@@ -137,5 +199,19 @@ class _StreamSource(WeightSource):
 def weight_source(matrix: WeightMatrix, tiling: Tiling, ram_style: str) -> WeightSource:
     """The source for the placement that this style gives the weights."""
     placement = Placement.of(ram_style, writable=bool(matrix.declared))
+    if placement is Placement.ROM and matrix.as_floats and tiling.tiles > 1:
+        kinds = WeightSource, _FloatSource
+        return min((kind(matrix, tiling, ram_style, placement) for kind in kinds), key=_size)
     off_bus = _StreamSource if placement is Placement.STREAM else WeightSource
     return (_BusSource if placement.on_bus else off_bus)(matrix, tiling, ram_style, placement)
+
+
+def _size(source: WeightSource) -> float:
+    """It is taken in one family, since the RTL may not depend on the device."""
+    return memory_cost.as_luts(sum(source.parts(REFERENCE_FAMILY).values(), Resources()))
+
+
+def _trailing_zeros(values: Array) -> Array:
+    """Of each integer in binary. 0 has none."""
+    _, position = np.frexp(values & -values)
+    return np.asarray(np.maximum(position - 1, 0))

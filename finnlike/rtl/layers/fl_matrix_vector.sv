@@ -7,7 +7,8 @@
 // A weight source gives one word for each step, in the order of <FILES>_weights.mem, over and
 // over. It has a valid/ready handshake, and its data follows FETCH_LATENCY cycles after a transfer.
 // The other parts know no more of it. Weights that are constants of the logic need neither source
-// nor sequencer: see fl_constant_matrix.
+// nor sequencer: see fl_constant_matrix. Weights that are stored with an exponent take one cycle
+// more, in an fl_weight_decoder.
 //
 // One step per cycle. Latency PIPELINE_DEPTH + 1 from the last step of a sum. The only
 // combinational path is, with "external" weights, from each input's valid to the other's ready.
@@ -42,6 +43,8 @@ module fl_matrix_vector #(
   parameter int AT = 0,             // its address there
   parameter bit INLINE = 0,         // COLUMNS holds its contents too
   parameter COLUMNS = 0,            // as fl_lut_rom lays them out
+  parameter int EXPONENT_BITS = 0,  // of a stored weight; with 0, it is stored as an integer
+  parameter int SIGNIFICAND_BITS = W_BITS,  // likewise
   // The thresholds: see fl_threshold_search.
   parameter int STAGES = 0,         // of the search; with 0, the results are the sums
   parameter int FOLDS = 1,          // output beats until the lanes see the same channels again
@@ -58,7 +61,8 @@ module fl_matrix_vector #(
   parameter FILES = "",             // the stem of the memory images' names
   localparam int INPUTS = W_STYLE == "external" ? 2 : 1,
   localparam int X_WIDTH = PIXELS * WAYS * SIMD * X_BITS,
-  localparam int W_WIDTH = WAYS * PE * SIMD * W_BITS,
+  localparam int W_LANES = WAYS * PE * SIMD,
+  localparam int W_WIDTH = W_LANES * (EXPONENT_BITS + SIGNIFICAND_BITS),
   localparam int RESULTS = PIXELS * WAYS * PE
 ) (
   input  wire  clk, rst,
@@ -71,38 +75,55 @@ module fl_matrix_vector #(
   input  wire  y_ready,
   output logic [RESULTS*Y_BITS-1:0] y_data
 );
-  localparam int FETCH_LATENCY = 2;
-  localparam int SEARCH_LATENCY = PIPELINE_DEPTH - FETCH_LATENCY - MAC_LATENCY;
+  localparam int FETCH_LATENCY = 2, DECODE_LATENCY = EXPONENT_BITS > 0 ? 1 : 0;
+  localparam int SEARCH_LATENCY = PIPELINE_DEPTH - FETCH_LATENCY - DECODE_LATENCY - MAC_LATENCY;
 
   if (LAST_LANES < SIMD && PIXELS * WAYS > 1) begin : gen_bad_lanes
     SIMD_must_divide_the_vector_when_a_beat_holds_several bad_parameters ();
   end
   if (STAGES == 0 && SEARCH_LATENCY != 0) begin : gen_bad_depth
-    PIPELINE_DEPTH_must_be_MAC_LATENCY_plus_2 bad_parameters ();
+    PIPELINE_DEPTH_must_be_MAC_LATENCY_plus_2_or_with_EXPONENT_BITS_3 bad_parameters ();
   end
 
-  logic w_valid, w_ready, has_credit, takes_credit, valid, first, last;
-  logic [X_WIDTH-1:0] operands;
-  logic [W_WIDTH-1:0] weights;
+  logic w_valid, w_ready, has_credit, takes_credit;
+  logic fetched_valid, fetched_first, fetched_last, valid, first, last;
+  logic [X_WIDTH-1:0] fetched_operands, operands;
+  logic [W_WIDTH-1:0] stored;
+  logic [W_LANES*W_BITS-1:0] weights;
   logic [RESULTS*SUM_BITS-1:0] sums;
   logic [RESULTS*Y_BITS-1:0] results;
 
   if (W_STYLE == "external") begin : gen_stream
     fl_weight_stream #(.WIDTH(W_WIDTH)) source (
       .clk, .x_valid(x_valid[1]), .x_ready(x_ready[1]), .x_data(x_data[X_WIDTH +: W_WIDTH]),
-      .w_valid, .w_ready, .weights);
+      .w_valid, .w_ready, .weights(stored));
     assign answer = '0;
   end else begin : gen_memory
     fl_weight_memory #(.WIDTH(W_WIDTH), .DEPTH(SETS * PASSES * BEATS), .STYLE(W_STYLE),
                        .WRITABLE(WRITABLE), .AT(AT), .INLINE(INLINE), .COLUMNS(COLUMNS),
                        .FILE({FILES, "_weights.mem"}))
-      source (.clk, .rst, .request, .answer, .w_valid, .w_ready, .weights);
+      source (.clk, .rst, .request, .answer, .w_valid, .w_ready, .weights(stored));
   end
 
   fl_matrix_sequencer #(.WIDTH(X_WIDTH), .BEATS(BEATS), .PASSES(PASSES), .SPAN(SPAN),
                         .SPARE_BITS((SIMD - LAST_LANES) * X_BITS), .REPLAY_STYLE(REPLAY_STYLE))
     sequencer (.clk, .rst, .x_valid(x_valid[0]), .x_ready(x_ready[0]), .x_data(x_data[X_WIDTH-1:0]),
-               .w_valid, .w_ready, .has_credit, .takes_credit, .valid, .first, .last, .operands);
+               .w_valid, .w_ready, .has_credit, .takes_credit, .valid(fetched_valid),
+               .first(fetched_first), .last(fetched_last), .operands(fetched_operands));
+
+  if (EXPONENT_BITS > 0) begin : gen_decoder
+    fl_weight_decoder #(.LANES(W_LANES), .EXPONENT_BITS(EXPONENT_BITS),
+                        .SIGNIFICAND_BITS(SIGNIFICAND_BITS), .SIGNED(W_SIGNED), .BITS(W_BITS))
+      decoder (.clk, .stored, .weights);
+    always_ff @(posedge clk) begin
+      {valid, first, operands} <= {fetched_valid, fetched_first, fetched_operands};
+      last <= rst ? 1'b0 : fetched_last;
+    end
+  end else begin : gen_integers
+    assign {valid, first, last} = {fetched_valid, fetched_first, fetched_last};
+    assign operands = fetched_operands;
+    assign weights = stored;
+  end
 
   fl_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .X_BITS(X_BITS),
            .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED), .SUM_BITS(SUM_BITS),
