@@ -12,11 +12,14 @@ from finnlike.graph.types import IntType, Tensor
 from finnlike.layers import Folding, Stream
 from finnlike.layers.combine import Combine
 from finnlike.layers.concat import Concat
+from finnlike.layers.concat_constant import ConcatConstant
 from finnlike.layers.converter import Converter
 from finnlike.layers.fifo import Fifo
 from finnlike.layers.fork import Fork
+from finnlike.layers.interpolate import Interpolate
 from finnlike.layers.lookup import Lookup
 from finnlike.layers.matrix_vector import MatrixVector
+from finnlike.layers.modulo import Modulo
 from finnlike.layers.pool import Pool, Reduce
 from finnlike.layers.rearrange import rearrangement
 from finnlike.layers.requantize import Requantize
@@ -140,12 +143,35 @@ class Sampler:
         return self.fold(layer, 2 * x.bits, res_type=style)
 
     def combine(self):
+        if self.number >= 4:
+            x, (a, b) = IntType(self.pick(4, 8)), self.in_turn((1, 1), (181, 77))
+            y = IntType.holding(0, a * x.hi)
+            return self.fold(Combine((4, 16), x, x, y, False, a, b, selects="max"), 32)
         x, (a, b) = IntType(self.pick(4, 8), True), self.in_turn((1, 1), (1, 1), (181, 77), (0, 0))
         y = IntType(x.bits + ((a + b - 1).bit_length() if a else x.bits), True)
         return self.fold(Combine((4, 16), x, x, y, not a, a or 1, b or 1), 32)
 
     def concat(self):
         return self.fold(Concat((4,), 16, 32, *[self.activation()] * 2), 64)
+
+    def concat_constant(self):
+        x = IntType(self.pick(4, 8))
+        pixels, size, count, held = self.in_turn(
+            ((), 960, 64, (64,)), ((48, 40), 3, 1, (1, 40, 1)), ((48, 40), 8, 2, (48, 1, 2))
+        )
+        table = self.rng.integers(0, x.hi + 1, held)
+        return self.fold(ConcatConstant(pixels, size, x, count, table, self.pick(False, True)), 64)
+
+    def interpolate(self):
+        x, shape = IntType(self.pick(4, 8, 10)), (1, 14, self.pick(7, 14), self.pick(3, 8, 16))
+        length, *positions = self.in_turn((28, -1, 2, 4), (28, 0, 13, 27), (7, 1, 4, 2))
+        y = IntType.holding(0, x.hi * positions[-1])
+        return self.fold(Interpolate(shape, x, y, self.pick(1, 2), length, *positions), 32)
+
+    def modulo(self):
+        moduli = self.in_turn([10], [16], [251], self.rng.integers(3, 30, 16))
+        x = IntType(self.pick(8, 14, 20), self.pick(False, True))
+        return self.fold(Modulo((4, 16), x, np.array(moduli), self.pick(False, True)), 40)
 
     def fork(self):
         return self.fold(Fork((4, 16), self.activation(), self.in_turn(2, 3)), 64)
@@ -182,10 +208,13 @@ COUNTS = {
     "thresholds": 18,
     "pool": 6,
     "fifo": 12,
-    "combine": 4,
+    "combine": 6,
     "reduce": 3,
     "topk": 3,
     "concat": 2,
+    "concat_constant": 6,
+    "interpolate": 9,
+    "modulo": 8,
     "fork": 2,
     "lookup": 2,
     "select": 2,

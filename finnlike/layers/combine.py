@@ -1,7 +1,9 @@
-"""The sum or product of two streams."""
+"""The sum, product, maximum or minimum of two streams."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from finnlike.dataflow.folding import Folding
 from finnlike.dataflow.kernel import Constant, Kernel
@@ -16,7 +18,10 @@ from finnlike.layers.parts.lanewise import _Lanewise
 
 @dataclass(frozen=True, eq=False)
 class Combine(_Lanewise):
-    """a_factor * a + b_factor * b, or with `multiply`, a * b."""
+    """The sum of the terms a_factor * a and b_factor * b + bias, or the one that `selects` names.
+
+    With `multiply` it is a * b.
+    """
 
     a_type: IntType
     b_type: IntType
@@ -24,6 +29,9 @@ class Combine(_Lanewise):
     multiply: bool = False
     a_factor: int = 1
     b_factor: int = 1
+    bias: int = 0
+    #: "max" or "min", for that term in place of the sum.
+    selects: str = ""
 
     knobs = ("pe", "res_type")
 
@@ -36,7 +44,19 @@ class Combine(_Lanewise):
         return (Tensor(self.shape, self.y_type),)
 
     def execute(self, a: Array, b: Array) -> Array:
-        return a * b if self.multiply else self.a_factor * a + self.b_factor * b
+        if self.multiply:
+            return a * b
+        join = {"": np.add, "max": np.maximum, "min": np.minimum}[self.selects]
+        return np.asarray(join(self.a_factor * a, self.b_factor * b + self.bias))
+
+    @property
+    def _term_type(self) -> IntType:
+        """A sum may wrap on the way to its result, but terms that are compared may not."""
+        if not self.selects:
+            return self.y_type
+        ends = [self.a_factor * a for a in (self.a_type.lo, self.a_type.hi)]
+        ends += [self.b_factor * b + self.bias for b in (self.b_type.lo, self.b_type.hi)]
+        return IntType.holding(min(ends), max(ends))
 
     def schedule(self, f: Folding) -> Schedule:
         steps = self._steps(f)
@@ -54,13 +74,17 @@ class Combine(_Lanewise):
     def parts(self, f: Folding, family: Family) -> Parts:
         products = (logic_cost.multiplier(*m, f.res_type, family) for m in self._multiplications(f))
         registers = self.a_type.bits + self.b_type.bits + self.y_type.bits
-        return {
+        parts = {
             "products": sum(products, Resources()) * f.pe,
             "sums": Resources(lut=0 if self.multiply else self.y_type.bits, ff=registers) * f.pe,
             "control": Resources(lut=7, ff=2),
         }
+        if self.selects:
+            parts["comparisons"] = Resources(lut=self._term_type.bits) * f.pe
+        return parts
 
     def rtl(self, f: Folding) -> Module:
+        term = self._term_type
         parameters: dict[str, Parameter] = {
             "LANES": f.pe,
             "A_BITS": self.a_type.bits,
@@ -68,10 +92,15 @@ class Combine(_Lanewise):
             "B_BITS": self.b_type.bits,
             "B_SIGNED": self.b_type.signed,
             "Y_BITS": self.y_type.bits,
+            "TERM_BITS": term.bits,
+            "TERM_SIGNED": term.signed,
             "MULTIPLY": self.multiply,
+            "MAXIMUM": self.selects == "max",
+            "MINIMUM": self.selects == "min",
             "DSP": f.res_type == "dsp",
-            "A_FACTOR": Bits(self.y_type.bits, self.a_factor),
-            "B_FACTOR": Bits(self.y_type.bits, self.b_factor),
+            "A_FACTOR": Bits(term.bits, self.a_factor),
+            "B_FACTOR": Bits(term.bits, self.b_factor),
+            "BIAS": Bits(term.bits, self.bias),
         }
         return Module("fl_combine", parameters)
 
@@ -82,7 +111,11 @@ class Combine(_Lanewise):
             "BFactor": IntType.holding(self.b_factor, self.b_factor),
             "A_FACTOR": self.a_factor,
             "B_FACTOR": self.b_factor,
+            "Term": self._term_type,
+            "BIAS": self.bias,
             "MULTIPLY": self.multiply,
+            "MAXIMUM": self.selects == "max",
+            "MINIMUM": self.selects == "min",
             "DSP": f.res_type == "dsp",
         }
         return library_kernel("combine", constants)

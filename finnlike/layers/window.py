@@ -42,6 +42,9 @@ class Window(_Fitted):
     pads: Shape = (0, 0, 0, 0)
     pad_value: int = 0
     groups: int = 1
+    #: Whether the ring has no spare row. It suits a kernel of one column over very long rows, such
+    #: as the planes of a volume.
+    tight: bool = False
 
     knobs = ("simd", "taps", "pixels", "ram_style")
     ram_styles = ("distributed", "block", "ultra")

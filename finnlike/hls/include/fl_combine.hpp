@@ -1,4 +1,4 @@
-// A_FACTOR * a + B_FACTOR * b, or with MULTIPLY, a * b.
+// The sum, MAXIMUM or MINIMUM of A_FACTOR * a and B_FACTOR * b + BIAS, or with MULTIPLY, a * b.
 #pragma once
 
 #include "fl_core.hpp"
@@ -9,9 +9,11 @@ template <class C, class A, class B, class Y>
 void combine(hls::stream<A>& a, hls::stream<B>& b, hls::stream<Y>& y) {
 #pragma HLS inline
   using Result = typename Y::Element;
+  using Term = typename C::Term;
   using Times = Multiplier<C::DSP>;
   const typename C::AFactor a_factor = C::A_FACTOR;
   const typename C::BFactor b_factor = C::B_FACTOR;
+  const Term bias = C::BIAS;
   for (int step = 0; step < C::STEPS; step++) {
 #pragma HLS pipeline II=1 rewind style=flp
     const A left = a.read();
@@ -21,8 +23,12 @@ void combine(hls::stream<A>& a, hls::stream<B>& b, hls::stream<Y>& y) {
       if (C::MULTIPLY) {
         out.lane[i] = Times::template product<Result>(left.lane[i], right.lane[i]);
       } else {
-        out.lane[i] = Times::template product<Result>(left.lane[i], a_factor);
-        out.lane[i] += Times::template product<Result>(right.lane[i], b_factor);
+        Term result = Times::template product<Term>(left.lane[i], a_factor);
+        Term other = Times::template product<Term>(right.lane[i], b_factor);
+        other += bias;
+        if (!C::MAXIMUM && !C::MINIMUM) result += other;
+        else if ((result < other) == C::MAXIMUM) result = other;
+        out.lane[i] = result.to_int64();
       }
     }
     y.write(out);

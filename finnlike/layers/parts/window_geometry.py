@@ -33,6 +33,8 @@ class WindowShape(Protocol):
     def out_size(self) -> Shape: ...
     @property
     def groups(self) -> int: ...
+    @property
+    def tight(self) -> bool: ...
 
 
 class WindowGeometry:
@@ -103,10 +105,16 @@ class WindowGeometry:
 
         A window of several rows needs those, and the `stride` rows that it next moves down to.
         One of a single row only moves along: it needs its live words, its next move, and another
-        to cover the handshake between writer and reader. Two images are always enough.
+        to cover the handshake between writer and reader. A tight one also only moves along, from
+        the end of a row into the next, but for the rows that its stride skips.
+        Two images are always enough.
         """
         rows, moves_down = self._window.extent[0], self._window.stride[0]
-        words = (rows + moves_down) * self.row if rows > 1 else self.live_words + 2 * self.across
+        words = self.live_words + 2 * self.across
+        if self._window.tight:
+            words += (moves_down - 1) * self.row
+        elif rows > 1:
+            words = (rows + moves_down) * self.row
         return min(words, 2 * self.image)
 
     @cached_property
@@ -123,7 +131,8 @@ class WindowGeometry:
         may not change a layer's cycles.
         """
         depth = max(self.full_rate_words // self.banks, ceil_div(self.live_words + 1, self.banks))
-        is_line_buffer = self.banks == self._window.stride[0] == 1 and self._window.extent[0] > 1
+        has_spare_row = self._window.extent[0] > 1 and not self._window.tight
+        is_line_buffer = has_spare_row and self.banks == self._window.stride[0] == 1
         beyond_rank = depth % _RANK_WORDS
         affordable = min(self.row, self.loops.iterations // _CYCLES_PER_LOST_CYCLE)
         if is_line_buffer and beyond_rank <= affordable and depth - beyond_rank > self.live_words:

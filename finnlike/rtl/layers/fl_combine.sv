@@ -1,5 +1,6 @@
-// Joins two streams lane by lane: A_FACTOR x a + B_FACTOR x b, or with MULTIPLY, a x b.
-// All arithmetic wraps at Y_BITS, which is harmless as long as the result fits.
+// Joins two streams lane by lane: the sum, MAXIMUM or MINIMUM of the terms A_FACTOR x a and
+// B_FACTOR x b + BIAS, or with MULTIPLY, a x b.
+// Terms wrap at TERM_BITS, which is harmless to a sum as long as the result fits.
 // Latency 2, one beat per cycle. Each x_ready depends on y_ready and on the other x_valid.
 `default_nettype none
 
@@ -11,9 +12,14 @@ module fl_combine #(
   parameter bit B_SIGNED = 0,  // those are two's complement
   parameter int Y_BITS = 5,    // of a result
   parameter bit MULTIPLY = 0,  // the product, in place of the sum
+  parameter bit MAXIMUM = 0,   // the greater term, in place of the sum
+  parameter bit MINIMUM = 0,   // the lesser
   parameter bit DSP = 0,       // multiply in DSP blocks
-  parameter logic [Y_BITS-1:0] A_FACTOR = 1,  // modulo 2 ** Y_BITS, so it may be negative
-  parameter logic [Y_BITS-1:0] B_FACTOR = 1   // likewise
+  parameter int TERM_BITS = Y_BITS,              // of a term
+  parameter bit TERM_SIGNED = 0,                 // terms compare as two's complement
+  parameter logic [TERM_BITS-1:0] A_FACTOR = 1,  // modulo 2 ** TERM_BITS, so it may be negative
+  parameter logic [TERM_BITS-1:0] B_FACTOR = 1,  // likewise
+  parameter logic [TERM_BITS-1:0] BIAS = 0       // likewise
 ) (
   input  wire  clk, rst,
   input  wire  [1:0] x_valid,
@@ -44,13 +50,22 @@ module fl_combine #(
       fl_multiply #(.A_BITS(A_BITS), .A_SIGNED(A_SIGNED), .B_BITS(B_BITS), .B_SIGNED(B_SIGNED),
                     .Y_BITS(Y_BITS), .DSP(DSP))
         multiply (.a, .b, .y(results[l*Y_BITS +: Y_BITS]));
-    end else begin : gen_sum
-      logic [Y_BITS-1:0] scaled_a, scaled_b;
-      fl_multiply #(.A_BITS(Y_BITS), .B_BITS(A_BITS), .B_SIGNED(A_SIGNED), .Y_BITS(Y_BITS),
-                    .DSP(DSP)) scale_a (.a(A_FACTOR), .b(a), .y(scaled_a));
-      fl_multiply #(.A_BITS(Y_BITS), .B_BITS(B_BITS), .B_SIGNED(B_SIGNED), .Y_BITS(Y_BITS),
+    end else begin : gen_terms
+      logic [TERM_BITS-1:0] a_term, scaled_b;
+      fl_multiply #(.A_BITS(TERM_BITS), .B_BITS(A_BITS), .B_SIGNED(A_SIGNED), .Y_BITS(TERM_BITS),
+                    .DSP(DSP)) scale_a (.a(A_FACTOR), .b(a), .y(a_term));
+      fl_multiply #(.A_BITS(TERM_BITS), .B_BITS(B_BITS), .B_SIGNED(B_SIGNED), .Y_BITS(TERM_BITS),
                     .DSP(DSP)) scale_b (.a(B_FACTOR), .b(b), .y(scaled_b));
-      assign results[l*Y_BITS +: Y_BITS] = scaled_a + scaled_b;
+      wire [TERM_BITS-1:0] b_term = scaled_b + BIAS;
+      if (MAXIMUM || MINIMUM) begin : gen_select
+        wire signed [TERM_BITS:0] left = {TERM_SIGNED && a_term[TERM_BITS-1], a_term};
+        wire signed [TERM_BITS:0] right = {TERM_SIGNED && b_term[TERM_BITS-1], b_term};
+        wire takes_b = MAXIMUM ? left < right : right < left;
+        wire signed [TERM_BITS:0] chosen = takes_b ? right : left;
+        assign results[l*Y_BITS +: Y_BITS] = Y_BITS'(chosen);
+      end else begin : gen_sum
+        assign results[l*Y_BITS +: Y_BITS] = Y_BITS'(a_term + b_term);
+      end
     end
   end
 

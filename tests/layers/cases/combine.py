@@ -1,16 +1,18 @@
+from operator import add
+
 from finnlike.graph.types import IntType
 from finnlike.layers.combine import Combine
 from tests.layers.cases import cases, int_type, pick, sizes
 
 
-@cases(Combine, 12)
+@cases(Combine, 24)
 def combine(rng):
-    a, b, multiply = int_type(rng), int_type(rng), pick(rng, False, True)
-    factors = (1, 1) if multiply else (pick(rng, 1, 3, 1000), pick(rng, 1, -1, 6))
-    ends = [
-        x * y if multiply else factors[0] * x + factors[1] * y
-        for x in (a.lo, a.hi)
-        for y in (b.lo, b.hi)
-    ]
-    y = IntType.holding(min(ends), max(ends))
-    return Combine(sizes(rng, 2, 5, 7), a, b, y, multiply, *factors)
+    a, b, shape = int_type(rng), int_type(rng), sizes(rng, 2, 5, 7)
+    corners = [(x, y) for x in (a.lo, a.hi) for y in (b.lo, b.hi)]
+    kind = pick(rng, "product", "", "max", "min")
+    if kind == "product":
+        ends = [x * y for x, y in corners]
+        return Combine(shape, a, b, IntType.holding(min(ends), max(ends)), multiply=True)
+    f, g, bias = pick(rng, 1, 3, 1000), pick(rng, 1, -1, 6), pick(rng, 0, -5, 9)
+    ends = [{"": add, "max": max, "min": min}[kind](f * x, g * y + bias) for x, y in corners]
+    return Combine(shape, a, b, IntType.holding(min(ends), max(ends)), False, f, g, bias, kind)

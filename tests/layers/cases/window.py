@@ -14,4 +14,5 @@ def window(rng):
     height, width = (n + int(rng.integers(7)) for n in least)
     groups, dtype = pick(rng, 1, 1, 2, 3), int_type(rng)
     shape = (pick(rng, 1, 1, 2), height, width, groups * pick(rng, 1, 1, 2, 3, 5))
-    return Window(shape, dtype, kernel, stride, dilation, pads, pick(rng, 0, dtype.lo, 1), groups)
+    pad_value, tight = pick(rng, 0, dtype.lo, 1), kernel[1] == 1
+    return Window(shape, dtype, kernel, stride, dilation, pads, pad_value, groups, tight)
