@@ -162,10 +162,40 @@ class ErrorBounds:
             return np.where(exact, 0, 2 * ROUNDING * size)
         if op_type == "BatchNormalization":
             return _batch_norm_error(node, y, self._is_exact(node.inputs[0]), *operands)
+        if op_type == "Mod":  # exact, but an error that crosses a multiple moves it by one
+            x, modulus = operands
+            error, past_multiple = self._bounds[node.inputs[0]], np.abs(np.fmod(x, modulus))
+            to_multiple = np.minimum(past_multiple, np.abs(modulus) - past_multiple)
+            return np.where((error > 0) & (to_multiple <= error), np.abs(modulus), 0)
+        if op_type in _RESAMPLERS and node.attrs["mode"] == "linear":
+            return self._interpolation_error(node, y)
         if op_type in _RESAMPLERS:
             image = node.inputs[0]
             size = _magnitude(self._run(node, {image: np.abs(self._tensors[image])})[0])
         return 4 * ROUNDING * (size + 1 if op_type in _APPROXIMATED else size)
+
+    def _interpolation_error(self, node: Node, y: Array) -> Array:
+        """A weighted sum's roundings, and those of each position times the slope around it."""
+        name = node.inputs[0]
+        x = self._tensors[name]
+
+        def resized(image: Array) -> Array:
+            return _magnitude(self._run(node, {name: image.astype(x.dtype)})[0])
+
+        from_centre = node.attrs.get("coordinate_transformation_mode") == "half_pixel_symmetric"
+        drift, terms, weight_bit = np.zeros(x.shape), 1, 1.0
+        for axis, indices in enumerate(np.indices(x.shape, sparse=True)):
+            # A ramp gives the positions. Other axes' weights may add an error, but never hide one.
+            positions = resized(np.broadcast_to(indices, x.shape))
+            if positions.shape[axis] == indices.size and np.allclose(positions, indices):
+                continue
+            terms, weight_bit = 2 * terms, weight_bit * min(_lowest_bit(positions), 1)
+            distance = indices.size if from_centre else indices + 1
+            drift += 4 * ROUNDING * distance * _steepest_step(x, axis)
+        total = resized(np.abs(x))
+        fits = total < weight_bit * self._tensor_lowest_bit(name) / ROUNDING
+        exact = fits & (weight_bit >= 2.0**-16) & self._is_exact(name).all()
+        return np.where(exact, 0, (4 + terms / 2) * ROUNDING * total + resized(drift))
 
     def _is_exact(self, *names: str) -> Array:
         return np.asarray(sum(self._bounds[name] for name in names) == 0)
@@ -262,6 +292,13 @@ def _exponent_error(x: Array) -> Array:
     fraction, exponent = np.frexp(np.abs(x))
     is_near = 1 - fraction <= 2 * ROUNDING * np.abs(exponent)
     return np.where(is_near, (1 - fraction) / fraction, 0)
+
+
+def _steepest_step(x: Array, axis: int) -> Array:
+    """For each element, the greater of its distances to its two neighbours along an axis."""
+    along = np.moveaxis(x.astype(np.float64), axis, -1)
+    steps = np.abs(np.diff(along, prepend=along[..., :1], append=along[..., -1:]))
+    return np.moveaxis(np.maximum(steps[..., :-1], steps[..., 1:]), -1, axis)
 
 
 def _term_count(node: Node, operands: list[Array], y: Array) -> int:

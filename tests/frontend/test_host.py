@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from finnlike import frontend
 from finnlike.dataflow.execute import execute
@@ -86,8 +87,8 @@ def test_a_model_with_an_integer_input_is_not_told_that_it_has_no_quantizers(by_
 
 def test_a_model_with_nothing_for_hardware_lists_the_reasons():
     net = Net()
-    net.Conv(net.input((1, 1, 3, 3, 3), "UINT4"), net.weights((2, 1, 2, 2, 2)))
-    with pytest.raises(ModelError, match="Conv node 'Conv_1': it slides in 3 dimensions"):
+    net.Conv(net.input((1, 1, 3, 3, 3, 3), "UINT4"), net.weights((2, 1, 2, 2, 2, 2)))
+    with pytest.raises(ModelError, match="Conv node 'Conv_1': it slides in 4 dimensions"):
         Built(net.model())
 
 
@@ -116,13 +117,13 @@ class TestFloatInput:
 def parity_layer():
     @dataclass(frozen=True, eq=False)
     class Parity(Thresholds):
-        op_types = ("Mod",)
+        op_types = ("BitwiseAnd",)
 
         @classmethod
         def match(cls, view):
             (x,) = view.inputs
-            if view.constants[1] != 2:
-                return Refusal("its divisor is not 2")
+            if view.constants[1] != 1:
+                return Refusal("its mask is not 1")
             codes = np.arange(x.dtype.hi + 1)[None]
             return cls(x.shape, x.dtype, x.dtype.hi, codes[:, 1:], codes % 2)
 
@@ -130,13 +131,13 @@ def parity_layer():
     del LAYER_TYPES["Parity"]
 
 
-@pytest.mark.parametrize("divisor", [2.0, 3.0])
-def test_a_layer_from_outside_takes_a_node_or_says_why_not(parity_layer, divisor):
+@pytest.mark.parametrize("mask", [1, 3])
+def test_a_layer_from_outside_takes_a_node_or_says_why_not(parity_layer, mask):
     net = Net()
     y = net.quant(
         net.Conv(net.input((1, 2, 3, 3), "UINT4"), net.weights((3, 2, 1, 1))), 1, 3, False
     )
-    net.Mod(y, divisor, fmod=1)
+    net.BitwiseAnd(net.Cast(y, to=TensorProto.INT32), np.int32(mask))
     result = built(net)
-    assert ("Parity" in result.kinds) == (divisor == 2)
-    assert result.host == ({} if divisor == 2 else {"Mod": "its divisor is not 2"})
+    assert ("Parity" in result.kinds) == (mask == 1)
+    assert result.host == ({} if mask == 1 else {"BitwiseAnd": "its mask is not 1"})

@@ -33,6 +33,7 @@ ERRORLESS = {
     *("Reshape", "Flatten", "Unsqueeze", "Transpose", "Slice", "Split", "Concat", "Gather", "Pad"),
     *("Resize", "DepthToSpace", "Relu", "Clip", "Abs", "Neg", "MaxPool", "GlobalMaxPool"),
     *("ReduceMax", "Cast", "ConvInteger", "MatMulInteger", "Squeeze", "Dropout"),
+    *("Max", "Min", "Tile", "Expand"),
     *("Identity", "Shape", "Equal", "Round", "Floor", "Ceil", "Min", "Max"),
 }
 #: A quantizer that is written as plain arithmetic has its codes after one of these.
@@ -163,8 +164,14 @@ class Reference:
                 return [Tensor.around(result) for result in results]
             if op in ARITHMETIC:
                 return [_arithmetic(ARITHMETIC[op], *operands, y)]
-            if op == "Sum":
-                return [reduce(lambda a, b: _arithmetic(np.add, a, b, a.value + b.value), operands)]
+            if op in ("Sum", "Mean"):
+                total = reduce(lambda a, b: _arithmetic(np.add, a, b, a.value + b.value), operands)
+                count = Tensor.around(np.float32(len(operands)))
+                return [total if op == "Sum" else _arithmetic(np.divide, total, count, y)]
+            if op == "Mod":
+                return [_remainder(*operands, y)]
+            if op == "Resize" and _attributes(node).get("mode") == b"linear":
+                return [self._interpolated(node, operands, y)]
             if op in (*PRODUCTS, *MEANS, "ReduceSum"):
                 return [self._sum(node, operands, y)]
             if op in ("QLinearConv", "QLinearMatMul"):
@@ -261,6 +268,22 @@ class Reference:
         exact = (carried == 0) & (size * divisor < 2**24 * grid)
         exact &= y.astype(np.float64) * divisor % grid == 0
         return Tensor.around(y, carried + np.where(exact, 0, ROUNDING * (4 + sqrt(count)) * size))
+
+    def _interpolated(self, node, operands, y):
+        """Exact if the weights are multiples of 1/256, and each sum of them fits 24 bits."""
+        x, *parameters = operands
+
+        def resized(image):
+            given = [np.float32(image), *(p and p.value for p in parameters)]
+            return self._run(node, given)[0].astype(np.float64)
+
+        # What a checkerboard becomes is made of the weights alone.
+        boards = [resized(indices % 2) for indices in np.indices(x.value.shape)[2:]]
+        grid, size = prod(map(_grid, boards)), resized(np.abs(x.centre))
+        exact = (size < 2**24 * grid * _grid(x.centre)) & (grid >= 2.0 ** (-8 * len(boards)))
+        # A position errs in proportion to the length of its axis, on a slope of up to x's range.
+        own = ALLOWED * (2 * size + sum(x.value.shape[2:]) * np.ptp(x.centre))
+        return Tensor.around(y, resized(x.error) + np.where(exact & ~x.error.any(), 0, own))
 
     def _requantized(self, node, operands, y):
         """A QLinear product: exact integers, times a ratio of three scales."""
@@ -364,6 +387,13 @@ def _arithmetic(function, a, b, y):
     if function in (np.add, np.subtract):
         size = np.abs(a.centre) + np.abs(b.centre)
     return Tensor(y, lo, hi).widened(np.where((lo == y) & (hi == y), 0, ALLOWED * size + 2.0**-149))
+
+
+def _remainder(x, modulus, y):
+    """It makes no error. If x's interval holds a multiple, any remainder can come of it."""
+    size = np.abs(modulus.centre)
+    wraps = (x.error > 0) & (np.floor(x.hi / size) >= np.ceil(x.lo / size))
+    return Tensor.around(y, x.error + np.where(wraps, size, 0))
 
 
 def _rounded_multiple(value, scale):

@@ -9,6 +9,7 @@ from finnlike.errors import ModelError
 from finnlike.frontend.census import MATRICES
 from finnlike.frontend.read import roundings
 from finnlike.frontend.read.branches import names_in_subgraphs, taken_branch
+from finnlike.frontend.read.concat_quantizers import quantize_before_concat
 from finnlike.frontend.read.einsum import lower_einsum
 from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.importer import imported
@@ -50,6 +51,7 @@ class Tidy(GraphTransformation):
         graph.sort()
         roundings.drop_straight_through(graph)
         roundings.state_limits(graph)
+        quantize_before_concat(graph)
         graph.prune()
         graph.name_nodes()
         return graph

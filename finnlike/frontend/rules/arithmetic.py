@@ -1,4 +1,6 @@
-"""The sum and the product of two streams."""
+"""The sum, the product, the maximum and the minimum of two streams."""
+
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,35 @@ def add_streams(builder: LayerBuilder, a: Value, b: Value, subtract: bool) -> Va
     return _combined(builder, a, b, ends, a_factor=f, b_factor=g).scaled(scale, offset, bias)
 
 
+def select_of_streams(builder: LayerBuilder, which: str, a: Value, b: Value) -> Value:
+    """The "max" or the "min". Codes compare as their values do, given one scale and one offset."""
+    (a, a_line), (b, b_line) = to_affine(builder, a), to_affine(builder, b)
+    if all(np.all(p == q) for p, q in zip(a_line.terms, b_line.terms, strict=True)):
+        scale, offset, bias = np.abs(a_line.scale), a_line.offset, a_line.bias
+        a_factor = b_factor = unbroadcast(np.where(a_line.scale < 0, -1, 1))
+        b_bias = np.zeros(())
+    else:
+        scale = elementwise_scales(*a_line.terms, *b_line.terms)
+        a_factor, b_factor = (unbroadcast(np.rint(line.scale / scale)) for line in (a_line, b_line))
+        a_offset = np.rint(a_line.with_scale(a_factor * scale).offset / scale)
+        b_offset = np.rint(b_line.with_scale(b_factor * scale).offset / scale)
+        offset, bias, b_bias = a_offset * scale, np.zeros(()), unbroadcast(b_offset - a_offset)
+    # The layer has one factor for each operand, and one bias. Those that vary take another layer.
+    if a_factor.ndim:
+        a, a_factor = builder.rescaled(a, a_factor, 0), np.ones(())
+    if b_factor.ndim or b_bias.ndim:
+        b, b_factor, b_bias = builder.rescaled(b, b_factor, b_bias), np.ones(()), np.zeros(())
+    a, b = _aligned(builder, a, b)
+    f, g, c = int(a_factor), int(b_factor), int(b_bias)
+    terms = [f * x for x in (a.tensor.dtype.lo, a.tensor.dtype.hi, 1)]
+    terms += [g * y + c for y in (b.tensor.dtype.lo, b.tensor.dtype.hi, 0, 1)]
+    check_range(min(terms), max(terms))
+    select = max if which == "max" else min
+    ends = [select(f * x, g * y + c) for x in (a.lo, a.hi) for y in (b.lo, b.hi)]
+    y = _combined(builder, a, b, ends, a_factor=f, b_factor=g, bias=c, selects=which)
+    return y.scaled(scale, offset, bias)
+
+
 def multiply_streams(builder: LayerBuilder, a: Value, b: Value) -> Value:
     """With no offsets, the product of the codes has the product of the scales."""
     (a, a_line), (b, b_line) = to_zero_offset(builder, a), to_zero_offset(builder, b)
@@ -40,11 +71,11 @@ def multiply_streams(builder: LayerBuilder, a: Value, b: Value) -> Value:
     return _combined(builder, a, b, ends, multiply=True).scaled(a_line.scale * b_line.scale, 0)
 
 
-def _combined(builder: LayerBuilder, a: Value, b: Value, ends: list[int], **how: int) -> Value:
+def _combined(builder: LayerBuilder, a: Value, b: Value, ends: list[int], **how: Any) -> Value:
     """A Combine layer's codes. `ends` are its results for the extremes of its operands."""
     lo, hi = min(ends), max(ends)
     types = a.tensor.dtype, b.tensor.dtype, IntType.holding(lo, hi)
-    layer = Combine(a.tensor.shape, *types, **how)  # type: ignore[arg-type]
+    layer = Combine(a.tensor.shape, *types, **how)
     return builder.emit(layer, [a, b], lo, hi, a.index)
 
 

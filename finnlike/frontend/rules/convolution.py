@@ -7,7 +7,7 @@ import numpy as np
 from finnlike.dataflow.layer import Refusal
 from finnlike.dataflow.order import numbered
 from finnlike.frontend.rules import matrix
-from finnlike.frontend.rules.geometry import Geometry, from_image, image, in_2d
+from finnlike.frontend.rules.geometry import Geometry, by_axis, from_image, image
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import to_affine, with_code_for
 from finnlike.frontend.streamline.registry import rule
@@ -61,10 +61,13 @@ def transposed_convolution(scope: Scope, node: Node) -> Value:
         kept[1 + axis] = range(first, first + size)
         before.append(taps - 1 - first_end)
         windows.append(max(last_end + 1, geometry.size[axis]) - first_end)
-    plain = Geometry(geometry.size, tuple(windows), kernel, before=tuple(before))
+    rank = geometry.rank
+    plain = Geometry(geometry.size, tuple(windows), kernel, (1,) * rank, (1,) * rank, tuple(before))
     y = _convolved(scope, image(scope.value(node.inputs[0])), weights, plain, writable)
     # As [image, row, row phase, column, column phase, group, output].
-    elements = numbered((*y.shape[:3], groups, *stride, outputs)).transpose((0, 1, 4, 2, 5, 3, 6))
+    paired = (axis for window in range(1, rank + 1) for axis in (window, window + rank + 1))
+    elements = numbered((*y.shape[:-1], groups, *stride, outputs))
+    elements = elements.transpose((0, *paired, rank + 1, 2 * rank + 2))
     y = y.taken(elements.reshape((y.shape[0], *np.multiply(windows, stride), -1)))
     # Cutting a window's phases apart leaves no regular order, so those are interleaved first.
     ends = np.array([(part.start, part.stop) for part in kept.values()])
@@ -75,13 +78,17 @@ def transposed_convolution(scope: Scope, node: Node) -> Value:
 
 def _by_phase(taps: Array, geometry: Geometry, phase_kernel: Shape) -> Array:
     """[group, tap, input, output] as a smaller kernel, with the phases among its outputs."""
-    (groups, _, inputs, outputs), (kh, kw), (sh, sw) = taps.shape, phase_kernel, geometry.stride
-    (height, width), (dh, dw) = geometry.extent, geometry.dilation
-    dilated = np.zeros((groups, kh * sh, kw * sw, inputs, outputs), taps.dtype)
-    kernel = dilated[:, :height:dh, :width:dw]
+    groups, _, inputs, outputs = taps.shape
+    # Each axis of the dilated kernel splits into the smaller kernel's, and the phase.
+    split = np.column_stack([phase_kernel, geometry.stride])
+    dilated = np.zeros((groups, *split.prod(axis=1), inputs, outputs), taps.dtype)
+    filled = map(slice, [0] * geometry.rank, geometry.extent, geometry.dilation)
+    kernel = dilated[(slice(None), *filled)]
     kernel[...] = taps.reshape(kernel.shape)
-    phases = dilated.reshape(groups, kh, sh, kw, sw, inputs, outputs)[:, ::-1, :, ::-1]
-    return phases.transpose(0, 1, 3, 5, 2, 4, 6).reshape(groups, kh * kw, inputs, -1)
+    tap_axes, phase_axes = (range(first, 1 + split.size, 2) for first in (1, 2))
+    phases = np.flip(dilated.reshape(groups, *split.ravel(), inputs, outputs), tap_axes)
+    by_tap = phases.transpose(0, *tap_axes, -2, *phase_axes, -1)
+    return by_tap.reshape(groups, prod(phase_kernel), inputs, -1)
 
 
 def _crop(node: Node, geometry: Geometry, axis: int) -> int:
@@ -90,7 +97,7 @@ def _crop(node: Node, geometry: Geometry, axis: int) -> int:
     if not mode.startswith("SAME") and "output_shape" not in node.attrs:
         return geometry.before[axis]
     full = (geometry.size[axis] - 1) * geometry.stride[axis] + geometry.extent[axis]
-    full += in_2d(node.attrs.get("output_padding", ()), 0)[axis]
+    full += by_axis(node.attrs.get("output_padding", ()), 0, geometry.rank)[axis]
     total = max(full - geometry.out_size[axis], 0)
     return total // 2 if mode == "SAME_UPPER" else ceil_div(total, 2)
 
@@ -116,6 +123,5 @@ def _convolved(
 ) -> Value:
     """The convolution of an `image`, with no bias."""
     operands = matrix.matrix_operands(scope, x, weights, writable, padded=any(geometry.pads))
-    groups, _, _, outputs = weights.codes.shape
-    vectors = geometry.windows(scope.builder, operands.x, groups, operands.pad_code)
-    return matrix.multiplied(scope, vectors, operands, lambda w: w.reshape(groups, -1, outputs))
+    vectors = geometry.windows(scope.builder, operands.x, len(weights.codes), operands.pad_code)
+    return matrix.multiplied(scope, vectors, operands, geometry.in_window_order)

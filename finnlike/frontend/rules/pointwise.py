@@ -28,7 +28,7 @@ from finnlike.runtime.quantizers import QUANTIZERS, Grid
 _SAFE_ON_INTEGERS = {"Clip", "Relu", "Max", "Min", "QuantizeLinear", "Where", "Sign"}
 
 
-@rule(*elementwise.OP_TYPES, layout=LayoutHint.KEEPS_AXES)
+@rule(*elementwise.OP_TYPES - {"Max", "Min"}, layout=LayoutHint.KEEPS_AXES)
 def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     """Extends what is pending on one stream, or joins two, or ends it all in a quantizer."""
     shape, dtype = scope.source.shape(node.outputs[0]), scope.source.info[node.outputs[0]].dtype
@@ -41,14 +41,14 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     op, given = lowered
     names = [operand for operand in given if isinstance(operand, str)]
     values = [scope.value(name).broadcast(shape) for name in names]
-    if not _share_codes(values) and (retraced := on_one_stream(scope, node, names)):
+    if not share_codes(values) and (retraced := on_one_stream(scope, node, names)):
         values = [value.broadcast(shape) for value in retraced]
     named = dict(zip(names, values, strict=True))
     operands = [named[operand] if isinstance(operand, str) else operand for operand in given]
     x, *others = values
-    if not _share_codes(values):
+    if not share_codes(values):
         if node.op_type not in ("Add", "Sub", "Mul"):
-            raise Refusal("of two streams, hardware takes only the sum, difference or product")
+            raise Refusal("of two streams, hardware takes only Add, Sub, Mul, Max, Min and Mean")
         if node.op_type == "Mul":
             return multiply_streams(scope.builder, x, others[0])
         return add_streams(scope.builder, x, others[0], subtract=node.op_type == "Sub")
@@ -66,7 +66,7 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
     return {name: _quantized(scope.builder, node, limits, y)}
 
 
-def _share_codes(values: list[Value]) -> bool:
+def share_codes(values: list[Value]) -> bool:
     """Whether each element of the one has the same code in all the others."""
     x, *others = values
     return all(y.stream == x.stream and y.index == x.index for y in others)

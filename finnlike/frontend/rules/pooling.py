@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 from math import prod
 
 import numpy as np
 
 from finnlike.dataflow.layer import Layer, Refusal
 from finnlike.dataflow.order import numbered
-from finnlike.frontend.rules.geometry import Geometry, from_image, image, in_2d
+from finnlike.frontend.rules.geometry import Geometry, by_axis, from_image, image
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import bounds, evaluate, unbroadcast, with_codes_times
 from finnlike.frontend.streamline.host_boundary import LayoutHint
@@ -35,7 +36,7 @@ def max_pool(scope: Scope, node: Node) -> Value:
         raise Refusal("the positions of its maxima are used, and hardware gives only the values")
     geometry = Geometry.of(node, scope.source, node.attrs["kernel_shape"])
     x = scope.value(node.inputs[0])
-    pixels = _rising(scope.builder, image(x), (1, 2))
+    pixels = _rising(scope.builder, image(x), range(1, 1 + geometry.rank))
     y = _pooled(scope.builder, pixels, geometry, maximum=True, pad_code=pixels.lo)
     return from_image(replace(y, expr=pixels.expr), len(x.shape))
 
@@ -44,7 +45,7 @@ def max_pool(scope: Scope, node: Node) -> Value:
 def average_pool(scope: Scope, node: Node) -> Value:
     geometry = Geometry.of(node, scope.source, node.attrs["kernel_shape"])
     builder, x = scope.builder, scope.value(node.inputs[0])
-    pixels = _summable(builder, image(x), (1, 2))
+    pixels = summable(builder, image(x), range(1, 1 + geometry.rank))
     pixels, pad_code = with_code_for(builder, pixels, 0) if any(geometry.pads) else (pixels, 0)
     pixels, line = to_affine(builder, pixels)
     count = unbroadcast(_divisors(node, geometry)[..., None])
@@ -55,17 +56,17 @@ def average_pool(scope: Scope, node: Node) -> Value:
 
 
 def _divisors(node: Node, geometry: Geometry) -> Array:
-    """[row, column]: what each sum is divided by. The overhang of ceil_mode never counts."""
+    """What the sum at each pixel is divided by. The overhang of ceil_mode never counts."""
     same = node.attrs.get("auto_pad", "").startswith("SAME")
     pads = geometry.pads if same else node.attrs.get("pads", ())
-    after, counts = in_2d(pads[len(pads) // 2 :], 0), []
+    after, counts = by_axis(pads[len(pads) // 2 :], 0, geometry.rank), []
     counts_padding = node.attrs.get("count_include_pad")
     for axis, (size, before) in enumerate(zip(geometry.size, geometry.before, strict=True)):
         starts = np.arange(geometry.out_size[axis]) * geometry.stride[axis] - before
         taps = starts[:, None] + np.arange(geometry.kernel[axis]) * geometry.dilation[axis]
         first, end = (-before, size + after[axis]) if counts_padding else (0, size)
         counts.append(np.maximum(((taps >= first) & (taps < end)).sum(axis=1), 1))
-    return np.outer(*counts)
+    return reduce(np.multiply.outer, counts)
 
 
 @rule("GlobalMaxPool", "GlobalAveragePool", layout=LayoutHint.CHANNELS_LAST)
@@ -87,7 +88,7 @@ def reduced(builder: LayerBuilder, x: Value, over: set[int], kind: str) -> Value
     over, maximum = {axis for axis in over if x.shape[axis] > 1}, kind == "max"
     if not over:
         return x
-    x = _rising(builder, x, over) if maximum else _summable(builder, x, over)
+    x = _rising(builder, x, over) if maximum else summable(builder, x, over)
     order = x.stream_axes
     outer = order[: min(map(order.index, over))]
     inner = [axis for axis in order[len(outer) :] if axis not in over]
@@ -115,16 +116,23 @@ def _rising(builder: LayerBuilder, x: Value, axes: Collection[int]) -> Value:
     return replace(builder.rescaled(x, sign, 0), expr=with_codes_times(x.expr, sign))
 
 
-def _summable(builder: LayerBuilder, x: Value, axes: Collection[int]) -> Value:
+def summable(builder: LayerBuilder, x: Value, axes: Collection[int]) -> Value:
     """The same tensor in affine form, with one scale and offset along the axes."""
     x, _ = to_affine(builder, x)
     return to_common_scale(builder, x) if x.varies_along(axes) else x
 
 
 def _pooled(
-    builder: LayerBuilder, x: Value, geometry: Geometry, maximum: bool, pad_code: int
+    builder: LayerBuilder,
+    x: Value,
+    geometry: Geometry,
+    maximum: bool,
+    pad_code: int,
+    tight: bool = False,
 ) -> Value:
-    """The maximum or the sum of each window's codes, as [image, row, column, channel]."""
+    """The maximum or the sum of each window's codes, as an `image`."""
+    if geometry.rank == 3:
+        return _pooled_volume(builder, x.scaled(1, 0), geometry, maximum, pad_code)
     terms = 1 if maximum else prod(geometry.kernel)
     lo, hi, dtype = x.lo * terms, x.hi * terms, x.tensor.dtype
     types = dtype, IntType.holding(min(lo, dtype.lo), max(hi, dtype.hi))
@@ -133,7 +141,22 @@ def _pooled(
         x = builder.in_order(x)
         layer = Pool(x.shape, *types, maximum, geometry.kernel)
     else:
-        x = geometry.windows(builder, x, x.shape[3], pad_code)
+        x = geometry.windows(builder, x, x.shape[3], pad_code, tight)
         layer = Reduce(x.shape, *types, maximum)
     y = builder.emit(layer, [x], lo, hi, numbered(layer.outputs[0].shape))
     return replace(y, index=y.index[:, : geometry.out_size[0], : geometry.out_size[1]])
+
+
+def _pooled_volume(
+    builder: LayerBuilder, x: Value, geometry: Geometry, maximum: bool, pad_code: int
+) -> Value:
+    """Each plane is pooled first, so that those which are then stored are the smaller ones."""
+    (images, planes, *_, channels), pixels = x.shape, prod(geometry.out_size[1:])
+    in_plane, across = geometry.in_plane, geometry.across_planes(pixels)
+    if not in_plane.is_identity:
+        x = _pooled(builder, x.reshaped((-1, *x.shape[2:])), in_plane, maximum, pad_code)
+    if not across.is_identity:
+        x = x.reshaped((images, planes, pixels, channels))
+        pad_code *= 1 if maximum else prod(in_plane.kernel)
+        x = _pooled(builder, x, across, maximum, pad_code, tight=True)
+    return x.reshaped((images, *geometry.out_size, channels))

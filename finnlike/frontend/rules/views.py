@@ -9,6 +9,7 @@ import numpy as np
 from finnlike.dataflow.layer import Refusal
 from finnlike.dataflow.order import Order, numbered
 from finnlike.errors import ModelError
+from finnlike.frontend.rules.interpolation import interpolated
 from finnlike.frontend.rules.nearest import nearest_elements
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import with_code_for
@@ -97,8 +98,10 @@ def pixel_shuffle(scope: Scope, node: Node) -> Value:
 @rule("Resize", "Upsample", layout=LayoutHint.CHANNELS_LAST)
 def resize(scope: Scope, node: Node) -> Value:
     mode, coordinates = (node.attrs.get(key) for key in ("mode", "coordinate_transformation_mode"))
-    if mode not in (None, "nearest") or coordinates == "tf_crop_and_resize":
-        raise Refusal("it interpolates or extrapolates; hardware resizes in mode 'nearest' only")
+    if mode not in (None, "nearest", "linear") or coordinates == "tf_crop_and_resize":
+        raise Refusal("hardware resizes in the modes 'nearest' and 'linear', with no cropping")
+    if mode == "linear":
+        return interpolated(scope, node)
     x = scope.value(node.inputs[0])
     return x.taken(nearest_elements(scope, node))
 

@@ -177,6 +177,8 @@ def bounds(expr: Expr, lo: Array | int, hi: Array | int, dtype: type = np.float3
 
 def _bounds_of(op: Op, operands: list[Bounds]) -> Bounds:
     """The extremes lie at corners of the operands' intervals, at a turning point, or at a pole."""
+    if op.op_type == "Mod":  # a sawtooth, which may drop between any two codes
+        return Bounds(-np.abs(operands[1].lo), np.abs(operands[1].lo), False)
     choices = [(x.lo,) if x.lo is x.hi else (x.lo, x.hi) for x in operands]
     corners = [op(*corner) for corner in product(*choices)]
     lo, hi = reduce(np.minimum, corners), reduce(np.maximum, corners)
