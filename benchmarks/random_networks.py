@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import finnlike  # noqa: F401  (turns telemetry off before qonnx loads onnxruntime)
 from tests.networks.check import check_rtl
+from tests.networks.ends import verdict_with_an_end
 from tests.networks.generator import random_network
 from tests.networks.harsh import harsh_network
 from tests.networks.trial import Verdict, verdict_on
@@ -25,11 +26,12 @@ from tests.networks.trial import Verdict, verdict_on
 OUTCOMES = ("equal", "proven ties", "refused", "WRONG", "ERROR")
 
 
-def tried(seed: int, rtl: bool, plain: bool) -> tuple[Verdict, set[str]]:
+def tried(seed: int, rtl: bool, plain: bool, ends: bool) -> tuple[Verdict, set[str]]:
     features: set[str] = set()
     try:
         source, frames, features = (*random_network(seed), set()) if plain else harsh_network(seed)
-        return verdict_on(source, frames, seed, check_rtl if rtl else None), features
+        judge = verdict_with_an_end if ends else verdict_on
+        return judge(source, frames, seed, check_rtl if rtl else None), features
     except AssertionError as fault:
         print(f"Seed {seed} is WRONG: {fault}", flush=True)
         return Verdict("WRONG"), features
@@ -55,11 +57,12 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--rtl", action="store_true", help="also simulate each network's RTL")
     parser.add_argument("--plain", action="store_true", help="draw larger, more ordinary networks")
+    parser.add_argument("--ends", action="store_true", help="end hardware at a random tensor")
     options = parser.parse_args()
     seeds = defaultdict(list)
     drawn, seen, refusals, on_host = (Counter[str]() for _ in range(4))
     for seed in range(options.first, options.first + options.count):
-        verdict, features = tried(seed, options.rtl, options.plain)
+        verdict, features = tried(seed, options.rtl, options.plain, options.ends)
         seeds[verdict.outcome].append(seed)
         drawn.update(features)
         seen.update(verdict.seen)

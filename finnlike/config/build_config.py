@@ -189,6 +189,8 @@ class DataflowBuildConfig:
     """What external weights may draw from off-chip memory."""
     verify_before_bitfile: Boolean = True
     """Run synthesis_rtlsim before a bitfile."""
+    hardware_outputs: Named[str, key_types.OutputDatatype] | None = None
+    """The tensors at which hardware ends, each with a datatype to round to, or null."""
 
     def __new__(cls, /, *positional: Any, **keys: Any) -> "DataflowBuildConfig":
         known = [spec.name for spec in fields(cls)]

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from finnlike.config import step_names
 from finnlike.devices.boards import find_board, known_boards
 from finnlike.devices.device import device_of_part
 from finnlike.devices.resources import REPORT_NAMES
 from finnlike.frontend import InputSpec
+from finnlike.frontend.read.outputs import output_datatype
 from finnlike.validation import (
     Between,
     Count,
@@ -123,6 +124,11 @@ Input = Annotated[
     BeforeValidator(
         lambda given: given if isinstance(given, InputSpec) else validate(given, _InputKeys)
     ),
+]
+
+_DatatypeName = Annotated[str, Field(pattern=r"^(U?INT\d+|U?FIXED<\d+, ?-?\d+>)$")]
+OutputDatatype = Annotated[
+    str | None, PlainValidator(output_datatype, json_schema_input_type=_DatatypeName | None)
 ]
 
 _STEP_SCHEMA = WithJsonSchema(

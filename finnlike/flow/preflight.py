@@ -1,7 +1,10 @@
 """What can be found wrong with a build before its long steps."""
 
+import json
 import logging
 from collections.abc import Collection
+
+from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.config import goals
 from finnlike.config.build_config import DataflowBuildConfig
@@ -14,6 +17,7 @@ from finnlike.flow.checks.kinds import STITCHED_RTL, Check, listed_checks
 from finnlike.flow.checks.user_arrays import check_arrays
 from finnlike.flow.outputs import HLS_PROJECT, STITCHED_IP, wanted_outputs
 from finnlike.flow.result import BuildResult
+from finnlike.graph.declared import hardware_outputs
 
 log = logging.getLogger("finnlike")
 
@@ -54,6 +58,17 @@ def check_resumed(cfg: DataflowBuildConfig, skipped: Collection[str], result: Bu
                 f"verify_steps has {check.name}, which the earlier build did not pass, and "
                 f"start_step skips {check.step}. Start there, or drop the check."
             )
+
+
+def check_hardware_outputs(resumed: ModelWrapper, cfg: DataflowBuildConfig) -> None:
+    """A model that is streamlined already must end where the config says."""
+    design = Design(resumed)
+    built = hardware_outputs(design.graph)
+    if design.layers and built != (cfg.hardware_outputs or {}):
+        raise ConfigError(
+            f"start_step resumes a build whose hardware_outputs were {json.dumps(built)}. To "
+            "change them, start at step_tidy_up or earlier."
+        )
 
 
 def check_memory(design: Design, cfg: DataflowBuildConfig, steps: Collection[str]) -> None:

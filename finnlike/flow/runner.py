@@ -117,6 +117,8 @@ class _Build:
             has_verdict = True
             try:
                 preflight.check_resumed(self.cfg, skipped, self.result)
+                if skipped:
+                    preflight.check_hardware_outputs(self.model, self.cfg)
                 if step_names.ESTIMATES in skipped:
                     self._summarize()
                 self._run_steps()

@@ -29,6 +29,8 @@ from finnlike.flow.checks.kinds import listed_checks
 from finnlike.flow.checks.user_arrays import check_shapes
 from finnlike.flow.checks.verify import verify
 from finnlike.flow.outputs import wanted_outputs
+from finnlike.frontend.read.outputs import check_names, mark_outputs
+from finnlike.frontend.streamline.hardware_outputs import saturation_warnings
 from finnlike.graph.graph import Node
 from finnlike.graph.transform import apply
 from finnlike.plan import estimate
@@ -62,6 +64,7 @@ def _step(transform: Step) -> Step:
 @_step
 def step_qonnx_to_finn(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Brings every exporter's quantizers to one form."""
+    check_names(model, cfg.hardware_outputs or {})
     origin = source.keep_reference(model, cfg, "step_qonnx_to_finn")
     return source.with_origin(apply(model, frontend.ImportModel()), origin)
 
@@ -70,7 +73,8 @@ def step_qonnx_to_finn(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWr
 def step_tidy_up(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Fixes shapes, folds constants and gives every node a name of its own."""
     origin = source.keep_reference(model, cfg, "step_tidy_up")
-    model = source.with_origin(apply(model, frontend.Tidy(cfg.inputs or {})), origin)
+    tidy = frontend.Tidy(cfg.inputs or {}, kept=cfg.hardware_outputs or {})
+    model = source.with_origin(apply(model, tidy), origin)
     source.keep_tidy(model, cfg)
     check_shapes(model, cfg)
     return model
@@ -80,9 +84,13 @@ def step_tidy_up(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
 def step_streamline(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Turns all that can become hardware into integer layers, at their least widths."""
     origin = source.keep_reference(model, cfg, "step_streamline")
+    model = mark_outputs(model, cfg.hardware_outputs or {})
     model = source.with_origin(deepcopy(writable.mark_weights(model, cfg)), origin)
     source.keep_tidy(model, cfg)  # again, since a custom step may have changed the network
-    return apply(model, frontend.Streamline())
+    model = apply(model, frontend.Streamline())
+    for warning in saturation_warnings(model):
+        log.warning("%s", warning)
+    return model
 
 
 @_step

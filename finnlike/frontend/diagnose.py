@@ -6,6 +6,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.dataflow.instance import is_layer
 from finnlike.frontend.streamline.walk import streamline
+from finnlike.graph.declared import hardware_outputs
 from finnlike.graph.graph import Graph
 from finnlike.graph.types import Array
 from finnlike.verification.comparison import Comparison, Difference
@@ -24,11 +25,13 @@ def diagnose(
     `model` is a later stage of the tidy model; without it, that is streamlined afresh.
     A frame whose input had to be rounded to its datatype gets just that difference.
     """
-    streamlined = streamline(Graph.from_model(tidy_model))
+    tidy = Graph.from_model(tidy_model)
+    streamlined = streamline(tidy)
     stage = Graph.from_model(model) if model else Graph()
     if not any(map(is_layer, stage.nodes)):
         stage = streamlined.design.to_graph()
-    comparison = Comparison(Reference(tidy_model), stage, streamlined.encodings)
+    reference = Reference(tidy_model, rounded=hardware_outputs(tidy))
+    comparison = Comparison(reference, stage, streamlined.encodings)
     differences = list(comparison.differences([dict(frame) for frame in frames]))
     rounded = comparison.rounded_inputs
     others = (difference for difference in differences if difference.frame not in rounded)

@@ -1,6 +1,8 @@
-"""The values that a graph input is declared to take, by annotation, config or element type."""
+"""The values that an input or output is declared to take, by annotation, config or element type."""
 
+import json
 import re
+from math import floor, isfinite, log2
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from finnlike.runtime.quantizers import Grid
 
 #: Before an input's name: the metadata key of the scale that the config gives it.
 SCALE_KEY = "finnlike.input_scale."
+#: The metadata key of the config's `hardware_outputs`.
+OUTPUTS_KEY = "finnlike.hardware_outputs"
 WIDEST_INPUT = 32
 
 
@@ -43,6 +47,29 @@ def element_type_grid(dtype: np.dtype[np.generic]) -> Grid | None:
     if dtype.kind not in "iu" or dtype.itemsize > 2:
         return None
     return Grid.of(1, 0, np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
+
+
+def hardware_outputs(graph: Graph) -> dict[str, str | None]:
+    """The tensors at which hardware ends, each with the datatype that it is rounded to, if any."""
+    return dict(json.loads(graph.metadata.get(OUTPUTS_KEY, "{}")))
+
+
+def saturation(datatype: str, least: float, greatest: float) -> str | None:
+    """How the datatype would cut off these values, and what would not. None if it only rounds."""
+    grid = datatype_grid(datatype)
+    assert grid
+    step, lo, hi = float(grid.scale), int(grid.lo), int(grid.hi)
+    if lo - 0.5 <= least / step and greatest / step <= hi + 0.5:
+        return None
+    text = (
+        f"lies from {least:.6g} to {greatest:.6g}, and {datatype} saturates at {lo * step:.6g} and "
+        f"{hi * step:.6g}."
+    )
+    if not (isfinite(least) and isfinite(greatest)):
+        return text
+    whole_bits = floor(log2(max(-least, greatest))) + 2
+    bits = min(whole_bits - round(log2(step)), WIDEST_INPUT)
+    return f"{text} FIXED<{max(bits, 2)},{whole_bits}> would hold that."
 
 
 def rounds(graph: Graph, name: str) -> bool:

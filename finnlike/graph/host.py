@@ -60,6 +60,15 @@ def evaluate_constants(graph: Graph) -> Graph:
     return result
 
 
+def constant_tensors(graph: Graph) -> set[str]:
+    """The constants, and all that is computed from them alone, as quantized weights are."""
+    fixed = set(graph.constants)
+    for node in graph.nodes:
+        if fixed.issuperset(node.reads):
+            fixed.update(node.outputs)
+    return fixed
+
+
 def is_constant(node: Node, graph: Graph) -> bool:
     """Whether the node gives the same results in every frame."""
     random = node.op_type.startswith(("Random", "Bernoulli", "Multinomial"))

@@ -11,6 +11,7 @@ from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.stream import Stream
 from finnlike.frontend import host_nodes, port_datatype
+from finnlike.frontend.port_scales import port_scale
 from finnlike.graph.types import IntType, Shape
 from finnlike.intmath import ceil_div
 from finnlike.plan import estimate
@@ -58,7 +59,8 @@ def _streams(design: Design) -> Iterator[dict[str, Any]]:
         for stem, edges in (("s_axis", partition.inputs), ("m_axis", partition.outputs)):
             for index, edge in enumerate(edges):
                 name, datatype = f"{folder}{stem}_{index}", port_datatype(design, edge)
-                yield _port(name, edge.stream, edge.stream.lanes, datatype, edge.tensor.shape)
+                entry = _port(name, edge.stream, edge.stream.lanes, datatype, edge.tensor.shape)
+                yield entry | port_scale(design.graph, edge.name, edge.tensor.shape)
         for instance, port in weight_ports(partition).items():
             store = instance.layer.streamed(instance.folding)
             assert store
@@ -77,4 +79,6 @@ def _port(
         "elements_per_beat": lanes,
         "datatype": datatype,
         "shape": list(shape),
+        "scale": None,
+        "zero_point": None,
     }

@@ -20,6 +20,7 @@ from finnlike.graph.runtime import newest_opset, open_session, run_in_qonnx, run
 from finnlike.graph.types import Array
 from finnlike.verification import quark
 from finnlike.verification.branches import open_fixed_branches
+from finnlike.verification.rounding import add_roundings
 
 _CHANNELS_LAST = "qonnx.custom_op.channels_last"
 #: The domains that qonnx runs. It would import any other as a Python module.
@@ -38,10 +39,16 @@ _MINIFLOATS = {
 class Reference:
     """Runs a source model one node at a time, so that a caller can replace any tensor.
 
-    `described` gives the shapes that the file leaves out, which some of qonnx's nodes need.
+    `described` gives the shapes that the file leaves out, which some of qonnx's nodes need. It must
+    have the tensors that are to be `rounded`, each to its datatype.
     """
 
-    def __init__(self, model: ModelWrapper, described: Mapping[str, Info] | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelWrapper,
+        described: Mapping[str, Info] | None = None,
+        rounded: Mapping[str, str | None] | None = None,
+    ) -> None:
         proto = model.model
         self.graph = graph = Graph.from_model(
             onnx.inliner.inline_local_functions(proto) if proto.functions else proto
@@ -59,6 +66,7 @@ class Reference:
             open_fixed_branches(graph, self._frame_of_zeros(), self.advance)
             self.refusals.clear()  # zeros need not be a legal frame
         graph.name_nodes()
+        add_roundings(graph, rounded or {}, self._described)
         nodes, graph.nodes = map(quark.with_standard_name, graph.nodes), []
         for node in nodes:
             if is_constant(node, graph):
@@ -76,11 +84,16 @@ class Reference:
         types = {name: self.graph.info[name].dtype for name in self.graph.inputs}
         return {name: np.asarray(frame[name], dtype) for name, dtype in types.items()}
 
-    def outputs(self, frame: Mapping[str, Array]) -> list[Array] | None:
-        """The model's outputs for one frame. None if they depend on a node that cannot be run."""
+    def tensors(self, frame: Mapping[str, Array]) -> dict[str, Array]:
+        """Every tensor of one frame, but for those that depend on a node that cannot be run."""
         tensors = self.graph.constants | self.inputs(frame)
         for node in self.graph.nodes:
             self.advance(node, tensors)
+        return tensors
+
+    def outputs(self, frame: Mapping[str, Array]) -> list[Array] | None:
+        """The model's outputs for one frame. None if they depend on a node that cannot be run."""
+        tensors = self.tensors(frame)
         if all(name in tensors for name in self.graph.outputs):
             return [tensors[name] for name in self.graph.outputs]
         return None

@@ -29,6 +29,7 @@ CONFIG = {
     "board": "Pynq-Z1",
     "resource_budget": {"LUT": "50%", "DSP": 10},
     "inputs": {"x0": {"shape": [1, 12]}},
+    "hardware_outputs": {"t6_0": None},
     "generate_outputs": ["estimate_reports", "stitched_ip"],
     "verify_steps": ["streamlined_python"],
     "auto_fifo_depths": True,

@@ -4,6 +4,7 @@ import pytest
 
 from tests.networks.blocks import BLOCKS
 from tests.networks.check import check_against_qonnx, check_integers, check_rtl
+from tests.networks.ends import verdict_with_an_end
 from tests.networks.generator import random_network
 from tests.networks.harsh import harsh_network
 from tests.networks.trial import verdict_on
@@ -29,6 +30,12 @@ def test_each_block_is_in_hardware_and_equals_the_outside_reference(block, seed)
     verdict = verdict_on(*random_network(seed, [block]), seed)
     assert verdict.outcome in ("equal", "proven ties")
     assert not verdict.reason
+
+
+@pytest.mark.parametrize("seed", [0, *slow(range(1, 12))])
+def test_hardware_may_end_at_any_tensor(seed):
+    verdict = verdict_with_an_end(*random_network(seed, blocks=()), seed)
+    assert verdict.outcome in ("equal", "proven ties")
 
 
 @pytest.mark.parametrize("seed", range(12))

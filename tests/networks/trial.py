@@ -9,6 +9,7 @@ from finnlike import frontend
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import execute
 from finnlike.errors import ModelError
+from finnlike.frontend.read.outputs import mark_outputs
 from finnlike.frontend.streamline.walk import streamline
 from finnlike.graph.graph import Graph
 from finnlike.graph.transform import apply
@@ -24,9 +25,9 @@ class Verdict(NamedTuple):
 
 
 class Trial:
-    def __init__(self, source, standalone_thresholds=False):
-        self.source = source
-        tidy = apply(source, frontend.ImportModel(), frontend.Tidy())
+    def __init__(self, source, standalone_thresholds=False, hardware_outputs=None):
+        self.source, ends = source, hardware_outputs or {}
+        tidy = mark_outputs(apply(source, frontend.ImportModel(), frontend.Tidy(kept=ends)), ends)
         design, self.encodings = streamline(Graph.from_model(tidy))
         self.streamlined = design.to_model()
         self.model = apply(

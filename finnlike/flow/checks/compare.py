@@ -13,6 +13,7 @@ from finnlike.errors import ModelError
 from finnlike.flow.checks.source import Source
 from finnlike.frontend.streamline.walk import streamline
 from finnlike.graph import boundary
+from finnlike.graph.declared import hardware_outputs, saturation
 from finnlike.graph.graph import Graph
 from finnlike.graph.runtime import CHECK_THE_NODE
 from finnlike.graph.types import Array
@@ -40,6 +41,8 @@ class Verdict:
     #: What the model was compared with, and at how many of its tensors.
     title: str = ""
     tensors: int = 0
+    #: Whether hardware rounds to the datatypes of `hardware_outputs`, which the source does not.
+    rounds_outputs: bool = False
     #: What was not compared, and why.
     gaps: list[str] = field(default_factory=list)
 
@@ -142,7 +145,11 @@ class _Trace:
             self._stage = unedited.to_graph()
         self._float16_file = source.reference if has_float16(source.reference) else None
         node_by_node = source.tidy if self._float16_file else source.reference
-        self._reference = Reference(node_by_node, tidy.info)
+        ends = hardware_outputs(tidy) if built.layers else {}
+        self._datatypes = {name: datatype for name, datatype in ends.items() if datatype}
+        self._reference = self._unrounded = Reference(node_by_node, tidy.info, self._datatypes)
+        if self._datatypes:
+            self._unrounded = Reference(node_by_node, tidy.info)
         self._comparison = Comparison(self._reference, self._stage, encodings, atol or 0)
         self._frames = renamed(frames, input_names(model), tidy.inputs)
         if self._has_other_operators:  # its inputs may be of another kind than the source's
@@ -158,6 +165,7 @@ class _Trace:
             else:
                 verdict.faults[traced.frame] = _FIRST_DIFFERENCE.format(traced)
         verdict.tensors = len(self._comparison.compared)
+        verdict.rounds_outputs = bool(self._datatypes)
         if refusals := list(self._reference.refusals.values()):
             cause = refusals[0].removesuffix(f" {CHECK_THE_NODE}")
             count = f"{len(refusals)} of its nodes" if len(refusals) > 1 else "one of its nodes"
@@ -185,19 +193,31 @@ class _Trace:
             verdict.gaps.append(f"its outputs. {error}".rstrip("."))
             return
         for number, frame in enumerate(self._frames):
-            if text := difference(self._reference.outputs(frame) or [], wanted[number], noise=0):
+            if text := difference(self._unrounded.outputs(frame) or [], wanted[number], noise=0):
                 cause = "The model as finnlike imports it differs from the file in onnxruntime."
                 verdict.faults.setdefault(number, f"In frame {number}, {text}.\n{cause}")
 
     def cause(self, number: int, expected: Mapping[int, Array]) -> str | None:
-        """Why a frame with no fault misses its expected output. None if the source gives that."""
+        """Why a frame with no fault misses its expected output. None if the source gives that.
+
+        Hardware equals the source with the roundings of `hardware_outputs`. So if the source gives
+        the expected output without them, they are the whole difference, and need no tolerance.
+        """
         if self._has_other_operators:
             return _CHANGED
         outputs = self._reference.outputs(self._frames[number])
         if outputs is None or self._reference.refusals:
             return "The source model cannot be run to trace it."
         wanted = [expected.get(position, y) for position, y in enumerate(outputs)]
-        if difference(outputs, wanted, self._atol, _SUM_NOISE):
+        misses = difference(outputs, wanted, self._atol, _SUM_NOISE)
+        if misses and self._datatypes:
+            tensors = self._unrounded.tensors(self._frames[number])
+            outputs = [tensors[name] for name in self._unrounded.graph.outputs]
+            wanted = [expected.get(position, y) for position, y in enumerate(outputs)]
+            misses = difference(outputs, wanted, self._atol, _SUM_NOISE)
+            if not misses and (saturated := self._saturated(tensors)):
+                return saturated
+        if misses:
             return (
                 "The source model does not give the expected output either. Check that both "
                 "arrays belong to this model, and the input's scale and layout. If another "
@@ -205,6 +225,12 @@ class _Trace:
             )
         rounded = self._comparison.rounded_inputs.get(number)
         return _FIRST_DIFFERENCE.format(rounded) if rounded else None
+
+    def _saturated(self, tensors: Mapping[str, Array]) -> str | None:
+        for name, datatype in self._datatypes.items():
+            if text := saturation(datatype, float(tensors[name].min()), float(tensors[name].max())):
+                return f"hardware_outputs: in this frame, '{name}' {text}"
+        return None
 
 
 def _host_nodes(design: Design) -> list[tuple[str, list[str], list[str]]]:

@@ -15,7 +15,9 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.flow.workspace import SOURCE_MODEL, save_model
 from finnlike.frontend import ImportModel, Tidy, load_model
-from finnlike.graph.graph import DOMAIN
+from finnlike.frontend.read.outputs import mark_outputs
+from finnlike.graph.declared import hardware_outputs
+from finnlike.graph.graph import DOMAIN, Graph
 from finnlike.graph.transform import apply
 
 _KEY = "finnlike.reference"
@@ -88,10 +90,16 @@ def source_of(model: ModelWrapper, cfg: DataflowBuildConfig) -> Source | None:
     saved = _load(cfg, SOURCE_MODEL)
     saved = saved if saved and _origin_of(saved)[0] == origin else None
     if origin and reference:
-        tidy = saved or apply(reference, ImportModel(), Tidy(cfg.inputs or {}))
-        return Source(reference, tidy, origin.title)
+        return Source(reference, saved or _tidied_for(model, reference, cfg), origin.title)
     title = "the earlier build's tidied model (already imported by finnlike)"
     return Source(saved, saved, title) if saved else None
+
+
+def _tidied_for(
+    streamlined: ModelWrapper, reference: ModelWrapper, cfg: DataflowBuildConfig
+) -> ModelWrapper:
+    ends = hardware_outputs(Graph.from_model(streamlined))
+    return mark_outputs(apply(reference, ImportModel(), Tidy(cfg.inputs or {}, ends)), ends)
 
 
 def _is_kept(origin: Origin, cfg: DataflowBuildConfig) -> bool:

@@ -181,6 +181,8 @@ def _findings(
     counted = " and ".join(count(number, noun) for noun, number in frames.items() if number)
     subject = f"{counted} {equal(sum(frames.values()))}"
     clauses = [f"{count(given, 'frame')} {equal(given)} the expected output"] if expected else []
+    if expected and verdict.rounds_outputs:
+        clauses[0] += ", but for the rounding of hardware_outputs"
     if verdict.tensors:
         ties = f" ({len(verdict.ties)} of them but for rounding ties)" if verdict.ties else ""
         clauses.append(f"{subject} {verdict.title} at {count(verdict.tensors, 'tensor')}{ties}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from finnlike.frontend.read.expansion import Expansion
 from finnlike.graph.graph import Node
+from finnlike.graph.host import constant_tensors
 from finnlike.graph.types import Shape
 
 #: From this opset on, ReduceSum takes its axes as an input.
@@ -45,7 +46,8 @@ def lower_einsum(node: Node, make: Expansion) -> None:
         return
     # A product of two sets of weights would lie on no grid, so activations are taken first.
     if len(operands) > 2:
-        operands.sort(key=lambda x: _is_weight(make, x.name))
+        weights = constant_tensors(graph)
+        operands.sort(key=lambda x: x.name in weights)
     y, *waiting = operands
     while waiting:
         factor = waiting.pop(0)
@@ -69,16 +71,6 @@ def _terms(equation: str, ranks: Sequence[int]) -> list[list[str]]:
         unnamed = range(rank - len(front) - len(back), 0, -1)
         terms.append([*front, *map(str, unnamed), *back])
     return terms
-
-
-def _is_weight(make: Expansion, name: str) -> bool:
-    """Whether the tensor comes from constants alone."""
-    graph = make.graph
-    fixed = set(graph.constants)
-    for node in graph.nodes:
-        if fixed.issuperset(node.reads):
-            fixed.update(node.outputs)
-    return name in fixed
 
 
 def _product(make: Expansion, a: _Operand, b: _Operand, kept: Collection[str]) -> _Operand:

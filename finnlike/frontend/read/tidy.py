@@ -1,6 +1,6 @@
 """Fixes shapes, computes constants, and makes the few moves that leave every float unchanged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from finnlike.frontend.read.einsum import lower_einsum
 from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.importer import imported
 from finnlike.frontend.read.inputs import InputSpec, apply_specs, bind_sizes
+from finnlike.frontend.read.outputs import check_computed
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
@@ -33,25 +34,33 @@ _Predicate = Callable[[Node, Graph], bool]
 
 
 class Tidy(GraphTransformation):
-    """Needs an imported model. Leaves every tensor described, as far as its values allow."""
+    """Needs an imported model. Leaves every tensor described, as far as its values allow.
 
-    def __init__(self, inputs: Mapping[str, InputSpec] | None = None) -> None:
+    The tensors that are `kept` stay under their names, with all their readers.
+    """
+
+    def __init__(
+        self, inputs: Mapping[str, InputSpec] | None = None, kept: Collection[str] = ()
+    ) -> None:
         super().__init__()
-        self.inputs = inputs or {}
+        self.inputs, self.kept = inputs or {}, kept
 
     def rewrite(self, graph: Graph) -> Graph:
         apply_specs(graph, self.inputs)
         bind_sizes(graph, _streamed_inputs(graph))
         _fix_shapes(graph)
         _check_quantizers(graph)
-        _drop_identities(graph)
-        _merge_pads(graph)
+        check_computed(graph, self.kept)
+        outputs, graph.outputs = graph.outputs, [*graph.outputs, *self.kept]
+        _drop_identities(graph, self.kept)
+        _merge_pads(graph, self.kept)
         _quantize_before_pooling(graph)
         _quantize_tables(graph)
         graph.sort()
         roundings.drop_straight_through(graph)
         roundings.state_limits(graph)
         quantize_before_concat(graph)
+        graph.outputs = outputs
         graph.prune()
         graph.name_nodes()
         return graph
@@ -121,24 +130,26 @@ def _check_minifloat(node: Node, graph: Graph) -> None:
         raise ModelError(f"{node} has a max_val of {limit.min():g}. Use one above 0.")
 
 
-def _drop_identities(graph: Graph) -> None:
+def _drop_identities(graph: Graph, kept: Collection[str]) -> None:
     source: dict[str, str] = {}
     captured = {name for node in graph.nodes for name in node.reads if name not in node.inputs}
+    staying = {*captured, *kept}
     for node in graph.nodes:
         node.inputs = [source.get(name, name) for name in node.inputs]
-        if node.op_type == "Identity" and node.outputs[0] not in captured:
+        if node.op_type == "Identity" and node.outputs[0] not in staying:
             source[node.outputs[0]] = node.inputs[0]
     graph.prune()
 
 
-def _merge_pads(graph: Graph) -> None:
+def _merge_pads(graph: Graph, kept: Collection[str]) -> None:
     """Zeros around the image of a convolution become its own padding."""
     producers = graph.producers()
     for conv in graph.nodes:
         pad = producers.get(conv.inputs[0]) if conv.op_type == "Conv" else None
         if not pad or pad.op_type != "Pad" or "SAME" in conv.attrs.get("auto_pad", ""):
             continue
-        if any(name and name not in graph.constants for name in pad.inputs[1:]):
+        is_computed = any(name and name not in graph.constants for name in pad.inputs[1:])
+        if is_computed or pad.outputs[0] in kept:
             continue
         fill = pad.attrs.get("value", graph.operand(pad, 2))
         with_zeros = pad.attrs.get("mode", "constant") == "constant" and not np.any(fill)

@@ -8,7 +8,7 @@ from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.host_boundary import HostGraph, LayoutHint, axis_order, port_order
 from finnlike.frontend.streamline.value import Value, channels_last
-from finnlike.graph.declared import element_type_grid
+from finnlike.graph.declared import element_type_grid, hardware_outputs
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import evaluate_constants
 from finnlike.graph.types import Array
@@ -45,6 +45,9 @@ class Scope:
         self.source = evaluate_constants(tidy)
         self.readers = self.source.consumers()
         self.host = HostGraph(self.source)
+        self.hardware_outputs = hardware_outputs(tidy)
+        # Like the model's own outputs, these must not vanish into the node after them.
+        self.source.outputs = [*tidy.outputs, *self.hardware_outputs]
         self.builder = LayerBuilder(self.host.graph.fresh)
         #: The tensors that are in streams.
         self.values: dict[str, Value] = {}

@@ -7,10 +7,11 @@ from finnlike.dataflow.design import Design
 from finnlike.dataflow.instance import Instance
 from finnlike.frontend.mac_count import node_macs
 from finnlike.frontend.streamline.branches import NARROW_BITS, stores_a_branch
+from finnlike.graph.declared import hardware_outputs
 from finnlike.graph.graph import Graph, Node, reachable
 from finnlike.layers.concat import Concat
 
-_NOT_WORTH_TRANSFER = "it lies between host nodes, with too little work to be worth the transfer"
+NOT_WORTH_TRANSFER = "it lies between host nodes, with too little work to be worth the transfer"
 _JOINS_FOR_THE_HOST = (
     "it joins tensors that only the host needs, or follows such a join; hardware would have to "
     "store one while it sends the other"
@@ -44,9 +45,10 @@ def better_on_host(
     for island in flow.islands(set(design.layers) - idle):
         if working.isdisjoint(island):
             idle |= island
-    reasons = {i.origin: _NOT_WORTH_TRANSFER for i in idle}
+    reasons = {i.origin: NOT_WORTH_TRANSFER for i in idle}
 
-    for join in design.layers:
+    required = _ahead_of_hardware_outputs(source)
+    for join in (i for i in design.layers if i.origin not in required):
         if isinstance(join.layer, Concat) and stores_a_branch(join.layer.a_size, join.layer.b_size):
             tail = flow.streams_from(join) - idle
             saves_no_traffic = flow.elements_leaving(tail) >= join.layer.outputs[0].size
@@ -56,6 +58,14 @@ def better_on_host(
             if is_wasted and working.isdisjoint(tail):
                 reasons |= {i.origin: _JOINS_FOR_THE_HOST for i in tail}
     return reasons
+
+
+def _ahead_of_hardware_outputs(source: Graph) -> set[str]:
+    """The names of the nodes that the config's `hardware_outputs` depend on."""
+    producers = source.producers()
+    ends = hardware_outputs(source)
+    tensors = reachable(ends, lambda name: producers[name].reads if name in producers else [])
+    return {producers[name].name for name in tensors if name in producers}
 
 
 class _Flow:

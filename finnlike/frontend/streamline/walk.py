@@ -24,6 +24,11 @@ from finnlike.frontend.rules import RULES
 from finnlike.frontend.rules.outside import outside_rules
 from finnlike.frontend.rules.quantize import clip_after
 from finnlike.frontend.streamline.bands import can_sum_in_bands, sum_in_bands
+from finnlike.frontend.streamline.hardware_outputs import (
+    check_reached,
+    end_hardware,
+    nodes_left_to_host,
+)
 from finnlike.frontend.streamline.scope import Checkpoint, FloatOperand, Scope
 from finnlike.frontend.streamline.transfers import better_on_host
 from finnlike.frontend.streamline.value import Value
@@ -74,6 +79,7 @@ def streamline(tidy: Graph) -> Streamlined:
                 checkpoints.append(scope.checkpoint())
                 with memory.charged_to(f"Streamlining {node}"):
                     visitor.visit(node)
+                    end_hardware(scope, node)
         for name in scope.source.outputs:
             scope.to_host(name)
         design = Design(scope.host.graph)
@@ -87,9 +93,10 @@ def streamline(tidy: Graph) -> Streamlined:
         first = next(position for position, node in enumerate(nodes) if node.name in moved)
         scope.rewind(checkpoints[first])
         del checkpoints[first:]
+    check_reached(scope)
     if not design.layers:
         raise ModelError(_nothing_to_build(tidy, design.graph))
-    design.graph.metadata = tidy.metadata | census.record(scope.source, design)
+    design.graph.metadata = design.graph.metadata | census.record(scope.source, design)
     design.name_layers()
     design.graph.name_nodes()
     return Streamlined(design, {name: value.encoding for name, value in scope.values.items()})
@@ -101,7 +108,7 @@ class _NodeVisitor:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         #: By node name: why no rule is to be tried.
-        self.kept_on_host: dict[str, str] = {}
+        self.kept_on_host = nodes_left_to_host(scope.source)
         #: The names of the nodes that were converted by a rule which declares this.
         self.worth_transfer: set[str] = set()
         #: The names of those that run on the host.
@@ -116,7 +123,9 @@ class _NodeVisitor:
             except Refusal as refusal:
                 self._run_on_host(node, refusal)
                 return
-        if len(builder.layers) == layers_before and scope.host.tensors.issuperset(node.reads):
+        needs_port = not scope.hardware_outputs.keys().isdisjoint(node.outputs)
+        is_free = len(builder.layers) == layers_before and not needs_port
+        if is_free and scope.host.tensors.issuperset(node.reads):
             # Should the host want the result too, it need not go through hardware for it.
             scope.host.add(node, _BEFORE_HARDWARE)
 
