@@ -133,11 +133,11 @@ def test_levels_beyond_float32s_integers():
     np.testing.assert_allclose(result(codes), expected, rtol=2.0**-22)
 
 
-def wide_layer(net, scale, channels=5):
-    """A sum of 38 bits, normalized with gains of both signs that are 10^5 apart."""
+def wide_layer(net, scale, channels=5, spread=1e5):
+    """A sum of 38 bits, normalized with gains of both signs that are far apart."""
     x = net.input((10, 288), draw=lambda rng, shape: np.float32(rng.normal(0, 9000 * scale, shape)))
     total = net.MatMul(net.quant(x, scale, 16), net.weights((288, channels), 16, scale))
-    gain = np.geomspace(1, 1e-5, channels) * (-1) ** np.arange(channels) / net[total].std()
+    gain = np.geomspace(1, 1 / spread, channels) * (-1) ** np.arange(channels) / net[total].std()
     bias, mean = net.rng.normal(0, 0.3, (2, channels))
     return net.BatchNormalization(total, gain, bias, mean, np.ones(channels))
 
@@ -146,6 +146,13 @@ def wide_layer(net, scale, channels=5):
 def test_a_wide_sum_with_gains_far_apart_gets_a_requantizer(bits, scale):
     net = Net()
     net.quant(wide_layer(net, scale), 3.1 * 2.0**-bits, bits)
+    assert built(net, ties=True).kinds == ["MatrixVector", "Requantize"]
+
+
+@pytest.mark.parametrize("mode", ["ROUND", "FLOOR"])
+def test_codes_that_meet_a_boundary_by_chance_do_not_force_thresholds(mode):
+    net = Net()
+    net.quant(wide_layer(net, 2.0**-15, channels=9, spread=1e8), 2.0**-14, 16, mode=mode)
     assert built(net, ties=True).kinds == ["MatrixVector", "Requantize"]
 
 
@@ -158,6 +165,16 @@ def test_wide_channels_that_clamp_apart_get_requantizers(clamp):
     else:
         net.quant(net.Add(net.Min(net.Relu(y), 4.0), net.rng.normal(size=5)), 3e-4, 16)
     assert set(built(net, ties=True).kinds) == {"MatrixVector", "Requantize"}
+
+
+@pytest.mark.parametrize("mode", ["ROUND", "FLOOR"])
+def test_a_wide_quantizer_after_two_slopes_gets_two_requantizers(mode):
+    net = Net()
+    codes = np.arange(-8192, 8192, dtype=np.float32)[:, None].repeat(4, axis=1)
+    y = net.PRelu(net.Add(net.input(codes.shape, "INT14"), [0, 9.5, -3, 0]), [0.25, 0, -0.75, 3])
+    net.quant(net.Add(y, [1.0, -7, 0, 100]), 0.75, 14, zero=11, mode=mode)
+    kinds = assert_equal_to_qonnx(net, codes).kinds
+    assert set(kinds) == {"Fork", "Requantize", "Combine"}
 
 
 def test_hull_corners_bound_every_straight_line():

@@ -14,6 +14,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import frexp
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +34,8 @@ _ROUNDING = 2.0**-24
 _HALF_SPACING = 2.0**-25
 #: Relative to its terms, what float64 can leave between a boundary and a value that is on it.
 FLOAT64_ERROR = 2.0**-48
+#: The number of codes that may be expected to lie on a boundary by chance, and still be rare.
+_RARE = 1 / 16
 
 
 class RoundingMode(NamedTuple):
@@ -90,6 +94,8 @@ class ExactQuantizer:
     #: The relative error of the sum that gives the codes, and what is rounded when that sum is 0.
     sum_error: Array | float = 0
     sum_zero: Array | float = 0
+    #: Whether a code that seems to lie on a boundary is taken to: see `over_range`.
+    meets_boundaries: Array | bool = True
 
     def with_arrays(self, change: Callable[[Array], Array]) -> ExactQuantizer:
         """A copy with `change` applied to each array. It drops the error from `after_sum`."""
@@ -100,12 +106,27 @@ class ExactQuantizer:
         """A copy that allows for the error of a float32 sum, which grows as sqrt(`terms`).
 
         `total` decodes the sum, channel by channel. Only under a scale that is no float32 is it
-        sure that every term has been rounded.
+        sure that every term has been rounded. Under any other, the whole sum has once it passes
+        24 bits, which counts where the margin would be least: at the quantizer's zero.
         """
         scale, offset = total.scale.reshape(-1, 1), total.offset.reshape(-1, 1)
-        error = np.where(is_float32(scale), 0, _ROUNDING * np.sqrt(terms))
         code_of_zero = -offset / np.where(scale == 0, 1, scale)
-        return replace(self, sum_error=error, sum_zero=self.slope * code_of_zero + self.intercept)
+        sum_zero = self.slope * code_of_zero + self.intercept
+        is_long_at_zero = _HALF_SPACING * np.abs(self.zero - sum_zero) > np.abs(self.slope)
+        of_whole = np.where(self.meets_boundaries, 0, _HALF_SPACING * is_long_at_zero)
+        error = np.where(is_float32(scale), of_whole, _ROUNDING * np.sqrt(terms))
+        return replace(self, sum_error=error, sum_zero=sum_zero)
+
+    def over_range(self, codes: int, largest_level: int, simple_bits: int) -> ExactQuantizer:
+        """A copy for a range of so many codes. Its arrays must be [channel, 1].
+
+        Among very many codes, some come within float64's noise of a boundary by chance. Unless the
+        slope is a fraction of `simple_bits`, float32 has rounded those, and they are ties.
+        """
+        by_chance = 2 * self.float64_noise(np.array(largest_level)) * codes
+        channels = zip(by_chance.ravel().tolist(), self.slope.ravel().tolist(), strict=True)
+        meets = [[count < _RARE or _is_simple(slope, simple_bits)] for count, slope in channels]
+        return replace(self, meets_boundaries=np.array(meets))
 
     def boundary(self, levels: Array) -> Array:
         """The value beyond which each level is reached."""
@@ -162,7 +183,13 @@ class ExactQuantizer:
 
     def _is_on_boundary(self, boundary: Array, distance: Array) -> Array:
         """Whether float32 may have put a value at this distance exactly on the boundary."""
-        return np.asarray(distance + self._error_of_sum(boundary) <= self.float64_noise(boundary))
+        noise = self.float64_noise(boundary)
+        is_near = np.asarray(distance + self._error_of_sum(boundary) <= noise)
+        if np.all(self.meets_boundaries):
+            return is_near
+        # Any factor leaves a zero exact: that of the codes, or of the quantizer's input.
+        from_zero = np.minimum(np.abs(boundary - self.intercept), np.abs(boundary - self.zero))
+        return np.asarray(is_near & (self.meets_boundaries | (from_zero <= noise)))
 
     def float64_noise(self, boundary: Array) -> Array:
         """How far from a boundary float64 can leave a value that is on it."""
@@ -176,6 +203,12 @@ class ExactQuantizer:
         return all(
             np.all(y == signs_and_parities) for y in moved.allowed_levels(signs_and_parities)
         )
+
+
+def _is_simple(slope: float, bits: int) -> bool:
+    """Whether it is a power of two times a ratio of numbers of so many bits."""
+    mantissa = Fraction(frexp(slope)[0])
+    return abs(mantissa.limit_denominator(1 << bits) - mantissa) < FLOAT64_ERROR
 
 
 def exact_quantizer(

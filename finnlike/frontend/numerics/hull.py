@@ -7,13 +7,11 @@ algorithm finds those, and their number grows with the bits of the levels, not w
 """
 
 from collections.abc import Iterator
-from fractions import Fraction
-from math import frexp
 from typing import NamedTuple
 
 import numpy as np
 
-from finnlike.frontend.numerics.exact import FLOAT64_ERROR, ExactQuantizer, LevelConstraints
+from finnlike.frontend.numerics.exact import ExactQuantizer, LevelConstraints
 from finnlike.graph.types import Array
 from finnlike.intmath import ceil_div
 
@@ -21,10 +19,6 @@ from finnlike.intmath import ceil_div
 _NEAR = 2
 #: Lines are held as whole multiples of 1 / _ONE of a code.
 _ONE = 1 << 80
-#: No ratio of the few short factors that float32 can apply exactly has a larger denominator.
-_SIMPLE_DENOMINATOR = 1 << 20
-#: The number of codes that may be expected to lie on a boundary by chance, and still be rare.
-_RARE = 1 / 16
 
 
 def hull_corners(last: int, slope: int, intercept: int, divisor: int) -> set[int]:
@@ -86,7 +80,6 @@ def binding_constraints(exact: ExactQuantizer, lo: int, hi: int, ends: Array) ->
 
     # Codes on a boundary recur at even intervals, so the first and the last stand for all.
     _, tie_levels = corners(crossing + noise, -1)
-    tie_levels = np.where(_may_tie(exact, noise, ends), tie_levels, lo + 1)
     # The code 0 gives an exact product with any factor.
     singled_out = np.hstack([bends, np.clip(np.rint(exact.intercept), lo, hi).astype(np.int64)])
     nearby = (singled_out[..., None] + np.arange(-_NEAR, _NEAR + 1)).reshape(len(ends), -1)
@@ -125,19 +118,3 @@ def _corners(stretches: Array, line: Array, side: int, ends: Array, lo: int) -> 
     for row, (first_code, _) in zip(rows, ends.tolist(), strict=True):
         row += [(first_code - 1, lo)] * (width - len(row))
     return np.moveaxis(np.array(rows, np.int64), -1, 0)
-
-
-def _may_tie(exact: ExactQuantizer, noise: Array, ends: Array) -> Array:
-    """[channel, 1]: whether a code that seems to lie on a boundary is to be taken as on it.
-
-    Among very many codes and levels, some come within float64's noise of a boundary by chance.
-    Unless the slope is a simple fraction, float32 has rounded those, and they are ties.
-    """
-    by_chance = 2 * (noise * exact.slope).max(axis=1) * (ends[:, 1] - ends[:, 0])
-    channels = zip(by_chance.tolist(), exact.slope.ravel().tolist(), strict=True)
-    return np.array([[count < _RARE or _is_simple(slope)] for count, slope in channels])
-
-
-def _is_simple(slope: float) -> bool:
-    mantissa = Fraction(frexp(slope)[0])
-    return abs(mantissa.limit_denominator(_SIMPLE_DENOMINATOR) - mantissa) < FLOAT64_ERROR

@@ -9,19 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.numerics.exact import TO_ODD, ExactQuantizer
+from finnlike.frontend.numerics.linear import as_line
 from finnlike.frontend.numerics.staircase import QuantizedFunction
-from finnlike.frontend.rules.pointwise import pointwise
 from finnlike.frontend.rules.quantize import by_channel, quantize, requantized
-from finnlike.frontend.streamline.expr import Apply, Expr, Scaled, unbroadcast
-from finnlike.frontend.streamline.host_boundary import LayoutHint
-from finnlike.frontend.streamline.registry import rule
-from finnlike.frontend.streamline.scope import Scope
+from finnlike.frontend.streamline.builder import LayerBuilder
+from finnlike.frontend.streamline.expr import Apply, Expr, Scaled
+from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.value import Value
-from finnlike.graph import elementwise
 from finnlike.graph.elementwise import Op
-from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
 from finnlike.runtime.quantizers import Grid
 
@@ -31,37 +27,37 @@ _SMALL_TABLE_BITS = 1 << 16
 _WIDEST = 36
 
 
-@rule("FloatQuant", "QuantizeLinear", before=pointwise, layout=LayoutHint.KEEPS_AXES)
-def minifloat_in_two_roundings(scope: Scope, node: Node) -> Value:
-    """It declines where thresholds alone are better, or the only way."""
-    shape, builder = scope.source.shape(node.outputs[0]), scope.builder
-    lowered = elementwise.lower(node, scope.source, len(shape), scope.source.constants.get)
-    grid = lowered.op.grid(*lowered.parameters) if lowered else None
-    if lowered is None or grid is None or grid.mantissa_bits is None:
-        raise Refusal("it gives no minifloat")
-    x, op = scope.value(node.inputs[0]).broadcast(shape), lowered.op
-    scale, *format_parameters = map(unbroadcast, lowered.parameters)
-    unscaled = [np.ones((), np.float32), *format_parameters]
+def in_two_roundings(builder: LayerBuilder, y: Value, grid: Grid) -> Value | None:
+    """`y`, on which a minifloat's quantizer is the last thing pending.
+
+    None where thresholds alone are better, or the only way.
+    """
+    assert isinstance(y.expr, Apply) and grid.mantissa_bits is not None
+    op, (x, scale, *others) = y.expr.op, y.expr.operands
+    unscaled = [np.ones((), np.float32), *map(np.asarray, others)]
     unit_grid = op.grid(*unscaled)
     unit, bits = unit_grid.scale, int(unit_grid.hi.max()).bit_length()
-    quotient = replace(x, expr=Apply(Op("Div"), (x.expr, scale), node.name))
-    line, saturates = quotient.line, op.attrs.get("saturation", op.attrs.get("saturate", 1))
+    quotient = Apply(Op("Div"), (x, scale))
+    line = as_line(quotient, y.lo, y.hi)
+    saturates = op.attrs.get("saturation", op.attrs.get("saturate", 1))
     if line is None or not saturates or op.attrs.get("precision") or bits > _WIDEST:
-        raise Refusal("it is not one rounding of a line")
+        return None
 
     # The quantizer's input in quarters of its least subnormal.
-    in_quarters = replace(quotient, expr=_rounded_to_odd(quotient.expr, unit / 2, bits + 2))
+    in_quarters = replace(y, expr=_rounded_to_odd(quotient, unit / 2, bits + 2))
     channels, function = by_channel(builder, in_quarters, Grid.of(unit / 2, 0, 0, 0))
     if _table_bits(function, grid.mantissa_bits, bits) <= _SMALL_TABLE_BITS:
-        raise Refusal("its thresholds are few")
+        return None
     zero = np.zeros((), np.int64)
     exact = ExactQuantizer(4 * line.scale / unit, 4 * line.offset / unit, zero, TO_ODD, zero)
     exact = exact.with_arrays(lambda values: channels.take(values)[:, None])
     quarters = requantized(builder, channels, function, exact)
-    if quarters is None or not isinstance(quarters.expr, Scaled) or quarters.expr.offset.any():
-        raise Refusal("no one requantizer suits its channels")
+    if quarters is None:
+        return None
 
-    rounded = Apply(op, (Scaled.of(unit / 4), *unscaled), node.name)
+    quarters, levels = to_affine(builder, quarters)
+    quarters = builder.rescaled(quarters, 1, levels.offset)  # or its channels would differ again
+    rounded = replace(y.expr, operands=(Scaled.of(unit / 4), *unscaled))
     return quantize(builder, replace(quarters, expr=rounded), None, unit_grid).scaled(grid.scale, 0)
 
 

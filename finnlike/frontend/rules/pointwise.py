@@ -10,6 +10,8 @@ from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.numerics.exact import exact_quantizer
 from finnlike.frontend.numerics.linear import as_line
 from finnlike.frontend.rules.arithmetic import add_streams, multiply_streams
+from finnlike.frontend.rules.leaky import in_two_slopes
+from finnlike.frontend.rules.minifloat import in_two_roundings
 from finnlike.frontend.rules.quantize import clip_after, quantize
 from finnlike.frontend.rules.retrace import on_one_stream
 from finnlike.frontend.streamline.builder import LayerBuilder
@@ -76,12 +78,18 @@ def _quantized(
     builder: LayerBuilder, node: Node, limits: tuple[Array, Array] | None, y: Value
 ) -> Value:
     """y, on which the quantizer `node` is the last thing pending, and then a Clip to any limits."""
-    if joined := builder.by_branch(y, partial(_quantized, builder, node, limits), narrows=True):
+    again = partial(_quantized, builder, node, limits)
+    if joined := builder.by_branch(y, again, narrows=True):
         return joined
     assert isinstance(y.expr, Apply)
     op, (x, *others) = y.expr.op, y.expr.operands
     parameters = [operand for operand in others if not isinstance(operand, Expr)]
     grid = op.grid(*parameters) if node.op_type in QUANTIZERS else Grid.of(1, 0, 0, 0)
+    if grid.mantissa_bits is not None:
+        if codes := in_two_roundings(builder, y, grid):
+            return codes
+    elif not limits and (codes := in_two_slopes(builder, y, grid, again)):
+        return codes
     line = as_line(x, y.lo, y.hi) if isinstance(x, Expr) else None
     exact = exact_quantizer(op, parameters, grid, line, y.lo, y.hi) if line else None
     if limits:
