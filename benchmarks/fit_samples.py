@@ -143,10 +143,6 @@ class Sampler:
         return self.fold(layer, 2 * x.bits, res_type=style)
 
     def combine(self):
-        if self.number >= 4:
-            x, (a, b) = IntType(self.pick(4, 8)), self.in_turn((1, 1), (181, 77))
-            y = IntType.holding(0, a * x.hi)
-            return self.fold(Combine((4, 16), x, x, y, False, a, b, selects="max"), 32)
         x, (a, b) = IntType(self.pick(4, 8), True), self.in_turn((1, 1), (1, 1), (181, 77), (0, 0))
         y = IntType(x.bits + ((a + b - 1).bit_length() if a else x.bits), True)
         return self.fold(Combine((4, 16), x, x, y, not a, a or 1, b or 1), 32)
@@ -208,7 +204,7 @@ COUNTS = {
     "thresholds": 18,
     "pool": 6,
     "fifo": 12,
-    "combine": 6,
+    "combine": 4,
     "reduce": 3,
     "topk": 3,
     "concat": 2,

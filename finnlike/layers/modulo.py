@@ -45,12 +45,16 @@ class Modulo(_Lanewise):
         return remainder(x.reshape(-1, len(self.moduli)), self.moduli).reshape(x.shape)
 
     @cached_property
+    def _only_drops_bits(self) -> bool:
+        """Whether all the moduli are one power of two."""
+        return bool(np.all(self.moduli == 1 << self._remainder_type.bits))
+
+    @cached_property
     def _stages(self) -> int:
         """The low bits of x that are brought down one by one. The rest are below any modulus."""
-        least = int(self.moduli.min())
-        if 1 < least == self.moduli.max() and least.bit_count() == 1:
-            return 0  # dropping the high bits does it all
-        lo, hi = self.x_type.lo, self.x_type.hi
+        if self._only_drops_bits:
+            return 0
+        least, lo, hi = int(self.moduli.min()), self.x_type.lo, self.x_type.hi
         return next(bits for bits in count() if -least <= lo >> bits and hi >> bits < least)
 
     @cached_property
@@ -78,8 +82,9 @@ class Modulo(_Lanewise):
             "stages": Resources(lut=stages * (bits + 1), ff=carried) * f.pe,
             "landing": memory_cost.landing(f.pe * y_bits, self._landing.places, family),
         }
-        if stages and self.x_type.signed:
-            parts["signs"] = Resources(lut=bits * (2 if self.keeps_sign else 1)) * f.pe
+        if self.x_type.signed:
+            adders = int(self.keeps_sign) + (0 if self._only_drops_bits else 1)
+            parts["signs"] = Resources(lut=adders * bits) * f.pe
         if folds > 1:
             width = f.pe * self._modulus_type.bits
             table = memory_cost.rom(width, folds, "distributed", family) + logic_cost.counter(folds)
