@@ -106,10 +106,11 @@ def test_an_integer_product_on_the_host_does_not_saturate(tmp_path):
     constants |= {"w": w, "wz": np.int8(0)}
     unit = ["one", "zero"]
     copy = node("QLinearMatMul", ["x", *unit, "eye", *unit, *unit], ["codes"])
-    fused = node("QGemm", ["codes", *unit, "w", "one", "wz"], ["y"], domain="com.microsoft")
+    operands = ["codes", "w", "one", "one", "zero", "wz"]
+    fused = node("MatMulIntegerToFloat", operands, ["y"], domain="com.microsoft")
     design = Built(ModelWrapper(model_of([copy, fused], x, constants, 13))).design
     (found,), models = in_driver(design, tmp_path, x)
-    assert models == ["host_0_QGemm.onnx"]
+    assert models == ["host_0_MatMulIntegerToFloat.onnx"]
     np.testing.assert_array_equal(found, x.astype(int) @ w)
 
 

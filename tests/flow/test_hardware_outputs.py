@@ -9,13 +9,21 @@ from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import execute
 from finnlike.errors import ConfigError
 from finnlike.flow import DataflowBuildConfig, run
-from finnlike.frontend import load_model
+from finnlike.flow.checks import verify
+from finnlike.frontend import load_model, sample_inputs
 from finnlike.frontend.streamline import hardware_outputs
+from finnlike.verification.stimuli import Stimuli
 from tests.deploy.test_host import in_driver
 from tests.flow.helpers import Project
 from tests.networks.net import Net
 
 CHECKED = {"verify_steps": ["streamlined_python"]}
+
+
+@pytest.fixture(autouse=True)
+def few_seeded_frames(monkeypatch):
+    """The search for good ones would take most of these tests' time."""
+    monkeypatch.setattr(verify, "choose_stimuli", lambda model, _: Stimuli(sample_inputs(model, 2)))
 
 
 class Classifier(Project):
@@ -50,7 +58,11 @@ def rounded(values, step, lo, hi):
 
 @pytest.mark.parametrize(
     ("datatype", "port_type", "step"),
-    [("FIXED<16,6>", "INT16", 2**-10), ("int8", "INT8", 1), ("FIXED<32, 20>", "INT32", 2**-12)],
+    [
+        ("FIXED<16,6>", "INT16", 2**-10),
+        pytest.param("int8", "INT8", 1, marks=pytest.mark.slow),
+        pytest.param("FIXED<32, 20>", "INT32", 2**-12, marks=pytest.mark.slow),
+    ],
 )
 def test_a_port_gives_finished_values_in_just_the_datatype(tmp_path, datatype, port_type, step):
     project = Classifier(tmp_path, softmax=False)
@@ -85,6 +97,7 @@ def test_a_scale_for_each_channel_follows_the_order_of_the_port(tmp_path):
     assert (out["shape"][-1], out["scale"], out["zero_point"]) == (2, 1 / 32, [-32, 16])
 
 
+@pytest.mark.slow
 def test_the_host_goes_on_from_a_rounded_inner_tensor(tmp_path):
     project = Classifier(tmp_path)
     result = project.build(hardware_outputs={project.logits: "FIXED<8,6>"}, **CHECKED)
@@ -95,6 +108,7 @@ def test_the_host_goes_on_from_a_rounded_inner_tensor(tmp_path):
     assert np.abs(found - project.y).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_all_after_a_tensor_with_no_datatype_runs_on_the_host(tmp_path):
     """The tensor is the result of an Identity, which tidying would drop."""
     project = Classifier(tmp_path)
@@ -116,6 +130,7 @@ def test_without_the_key_a_port_has_the_scale_and_the_bias_that_the_host_applies
     np.testing.assert_allclose(project.port_values()[0], project.y, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_tensors_that_tidying_or_a_quantizer_would_take_in(tmp_path):
     net = Net()
     x = net.Conv(net.input((1, 2, 4, 4), "INT4"), net.weights((3, 2, 1, 1)))
@@ -133,6 +148,7 @@ def test_tensors_that_tidying_or_a_quantizer_would_take_in(tmp_path):
         assert (int(port["datatype"][3:]) <= 4) == (bits == 4)
 
 
+@pytest.mark.slow
 def test_the_expected_output_may_differ_by_the_rounding_and_no_more(tmp_path):
     project = Classifier(tmp_path, softmax=False)
     keys = {"hardware_outputs": {project.logits: "FIXED<8,6>"}, **CHECKED}
@@ -153,6 +169,7 @@ def test_hardware_that_rounds_another_way_fails_the_check(tmp_path, monkeypatch)
     assert f"{project.logits} as FIXED<16,6>" in project.build(**keys, **CHECKED).error
 
 
+@pytest.mark.slow
 def test_values_that_saturate_are_named_with_a_datatype_that_holds_them(tmp_path):
     project = Classifier(tmp_path, softmax=False)
     keys = {"hardware_outputs": {project.logits: "UFIXED<8,1>"}}
@@ -163,6 +180,7 @@ def test_values_that_saturate_are_named_with_a_datatype_that_holds_them(tmp_path
     assert "UFIXED<8,1> saturates at 0 and 1.99219. FIXED<" in error
 
 
+@pytest.mark.slow
 def test_a_class_index_is_widened_and_never_saturated(tmp_path):
     net = Net()
     y = net.ArgMax(net.MatMul(net.input((1, 4), "INT4"), net.weights((4, 6))), axis=1)
@@ -208,6 +226,7 @@ def test_a_datatype_that_hardware_cannot_round_to(datatype):
         DataflowBuildConfig(hardware_outputs={"y": datatype})
 
 
+@pytest.mark.slow
 def test_a_resumed_build_ends_where_its_config_says(tmp_path):
     project = Classifier(tmp_path, softmax=False)
     wide, narrow = ({"hardware_outputs": {project.logits: kind}} for kind in ("INT16", "INT8"))

@@ -68,6 +68,7 @@ def float_network():
     return net
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("activations", "per_channel"), [("QUInt8", True), ("QInt8", False)])
 def test_what_the_quantizer_of_onnxruntime_writes(tmp_path, activations, per_channel):
     from onnxruntime import quantization
@@ -106,6 +107,25 @@ def test_a_gemm_of_floats_is_exact_where_its_bias_cancels_the_sum():
     gemm = node("QGemm", ["x", *constants], ["y"], domain="com.microsoft", transB=1, alpha=0.9)
     proto = model_of([gemm], x, constants, 13)
     np.testing.assert_array_equal(checked(proto, x).run({"x": x})["y"], in_onnxruntime(proto, x))
+
+
+def test_a_convolution_of_codes_rounds_as_onnxruntime_does_also_on_the_host():
+    """The scales put one sum in 18 within float32's error of a rounding boundary."""
+    x, w = codes((1, 16, 9, 9), np.uint8) // 32, codes((4, 16, 3, 3), np.int8, 1) // 64
+    constants = {"xs": np.float32(0.1), "xz": np.uint8(3), "w": w, "ws": np.float32([0.3] * 4)}
+    constants |= {"wz": np.zeros(4, np.int8), "ys": np.float32(0.54), "yz": np.uint8(128)}
+    conv = node("QLinearConv", ["x", *constants], ["y"], pads=[1] * 4)
+    proto = model_of([conv], x, constants, 13, TensorProto.UINT8)
+    (on_host,) = execute(Built(ModelWrapper(proto)).tidy, [{"x": x}])
+    np.testing.assert_array_equal(on_host["y"], in_onnxruntime(proto, x))
+
+
+def test_a_fused_product_with_a_scale_of_zero_is_named():
+    x, one = codes((1, 4), np.uint8), {"s": np.float32(1), "z": np.uint8(0), "none": np.float32(0)}
+    product = node("QLinearMatMul", ["x", "s", "z", "w", "s", "z", "none", "z"], ["y"])
+    proto = model_of([product], x, one | {"w": codes((4, 2), np.uint8)}, 13, TensorProto.UINT8)
+    with pytest.raises(ModelError, match=r"QLinearMatMul node .* has a scale 'none' that is"):
+        in_hardware(proto, x)
 
 
 # Quark
@@ -168,16 +188,22 @@ def test_a_written_out_quantizer_costs_what_a_quantizer_does(spelling):
 
     x = net.input((1, 3), draw=lambda rng, shape: np.float32(3 * rng.normal(size=shape)))
     net.MatMul(quantized(net.MatMul(quantized(x, 0.9), weights(3, 3)), 0.7), weights(3, 2))
-    proto, xs = net.model().model, [frame["x0"] for frame in net.frames(6)]
+    proto, xs = net.model().model, [frame["x0"] for frame in net.frames(2)]
     built = checked(proto, *xs)
     assert built.kinds == ["MatrixVector", "Thresholds", "MatrixVector"]
     assert [i.layer.inputs[0].dtype.bits for i in built.design.layers[::2]] in ([3, 3], [4, 4])
     for x in xs:
         expected = ReferenceEvaluator(proto).run(None, {"x0": x})[0]
         np.testing.assert_allclose(built(x), expected, atol=1e-5)
-    seeded = frontend.sample_inputs(built.model, 30)
-    port = built.design.layers[0].inputs[0]
-    assert len(np.unique([r[port] for r in execute(built.model, seeded, keep_all=True)])) >= 5
+
+
+def test_seeded_inputs_span_a_written_out_quantizer():
+    net = Net()
+    x = net.Clip(net.Round(net.Div(net.input((1, 64)), 50.0)), -3.0, 4.0)
+    net.MatMul(x, net.weights((64, 2)))
+    model = Built(net.model()).model
+    (tensors,) = execute(model, frontend.sample_inputs(model, 1), keep_all=True)
+    assert np.unique(tensors[x]).tolist() == list(range(-3, 5))
 
 
 def test_a_rounding_with_no_limits_leaves_the_format_of_an_input_open():

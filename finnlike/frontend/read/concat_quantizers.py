@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from finnlike.graph.graph import Graph, Node
+from finnlike.graph.host import constant_tensors
 
 _ALONG_AXIS = {"QuantizeLinear", "DequantizeLinear", "BatchNormalization"}
 _QUANTIZERS = {"Quant", "IntQuant", "BipolarQuant", "DequantizeLinear"}
@@ -18,22 +19,13 @@ _ELEMENTWISE = {"Add", "Sub", "Mul", "Div", "Relu", "LeakyRelu", "Clip", *_ALONG
 
 def quantize_before_concat(graph: Graph) -> None:
     """Every element goes through the same operations as before, so no float changes."""
-    fixed = _fixed_tensors(graph)
+    fixed = constant_tensors(graph)
     # From the last, since a Concat's operand may be that of another.
     for concat in [node for node in reversed(graph.nodes) if node.op_type == "Concat"]:
         is_mixed = fixed.intersection(concat.inputs) and concat.outputs[0] not in fixed
         if is_mixed and (chain := _chain_to_quantizer(graph, concat, fixed)):
             _distribute(graph, concat, chain)
-            fixed = _fixed_tensors(graph)
-
-
-def _fixed_tensors(graph: Graph) -> set[str]:
-    """The constants, and what quantizers make of them."""
-    fixed = set(graph.constants)
-    for node in graph.nodes:
-        if node.reads and fixed.issuperset(node.reads):
-            fixed.update(node.outputs)
-    return fixed
+            fixed = constant_tensors(graph)
 
 
 def _chain_to_quantizer(graph: Graph, concat: Node, fixed: set[str]) -> list[Node]:

@@ -36,38 +36,67 @@ def _linear_matrix(node: Node, make: Expansion) -> None:
     """QLinearConv and QLinearMatMul."""
     op_type = node.op_type.removeprefix("QLinear")
     x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias = make.operands(8, 9)
-    attrs = dict(node.attrs)
+    attrs, constants = dict(node.attrs), make.graph.constants
     parameters = x_scale, x_zero, w_scale, w_zero, y_scale, y_zero
     if attrs.pop("channels_last", 0) or not (all(parameters) and make.are_constant(*parameters)):
         return
-    if max(make.graph.constants[name].size for name in (y_scale, y_zero)) > 1:
+    scalars = (y_scale, y_zero, x_scale) if op_type == "Conv" else (y_scale, y_zero)
+    if max(constants[name].size for name in scalars) > 1:
         return  # ONNX names no axis for them
+    _check_scales(make, x_scale, w_scale, y_scale)
     x_axis, w_axis = _AXES[op_type]
-    operands = [
-        make("DequantizeLinear", x, x_scale, x_zero, axis=x_axis),
-        make("DequantizeLinear", w, w_scale, w_zero, axis=w_axis),
-    ]
+    operands = [_centred(make, x, x_zero, x_axis), _centred(make, w, w_zero, w_axis)]
     if bias:
-        operands.append(make("DequantizeLinear", bias, make("Mul", x_scale, w_scale), "", axis=0))
-    make("QuantizeLinear", make(op_type, *operands, named=True, **attrs), y_scale, y_zero)
+        operands.append(make("Cast", bias, to=TensorProto.FLOAT))
+    sums = make(op_type, *operands, named=True, **attrs)
+    if op_type == "Conv":
+        w_scale = _by_output_channel(make, w_scale, w)
+    elif constants[x_scale].ndim == 1 and constants[x_scale].size > 1:  # one for each row
+        x_scale = make.constant(constants[x_scale][:, None])
+    _requantize(make, sums, make("Mul", x_scale, w_scale), y_scale, y_zero)
 
 
 def _gemm(node: Node, make: Expansion) -> None:
-    """QGemm: whole sums that include the bias, times one factor. With no scale, it gives floats."""
+    """QGemm. With no scale for its result, it gives floats."""
     x, x_scale, x_zero, w, w_scale, w_zero, bias, y_scale, y_zero = make.operands(6, 9)
     are_fixed = make.are_constant(x_scale, x_zero, w_scale, w_zero, y_scale, y_zero)
     if not (are_fixed and x_scale and w_scale) or bool(y_scale) != bool(y_zero):
         return
+    _check_scales(make, x_scale, w_scale, y_scale)
     layout = {key: node.attrs.get(key, 0) for key in ("transA", "transB")}
     output_axis = 0 if layout["transB"] else 1
     operands = [_centred(make, x, x_zero, axis=0), _centred(make, w, w_zero, output_axis)]
     operands.append(make("Cast", bias, to=TensorProto.FLOAT) if bias else make.constant(0))
     sums = make("Gemm", *operands, named=True, **layout)
-    factor = make("Mul", make("Mul", node.attrs.get("alpha", 1), x_scale), w_scale)
+    scale = make("Mul", make("Mul", node.attrs.get("alpha", 1), x_scale), w_scale)
     if y_scale:
-        make("QuantizeLinear", make("Mul", sums, make("Div", factor, y_scale)), 1, y_zero)
+        _requantize(make, sums, scale, y_scale, y_zero)
     else:
-        make("Mul", sums, factor)
+        make("Mul", sums, scale)
+
+
+def _requantize(make: Expansion, sums: str, scale: str, y_scale: str, y_zero: str) -> None:
+    """Whole sums times one float32 factor, which rounds just where onnxruntime does.
+
+    Scaling the operands instead would round every term, should the product run on the host.
+    """
+    make("QuantizeLinear", make("Mul", sums, make("Div", scale, y_scale)), 1, y_zero)
+
+
+def _by_output_channel(make: Expansion, values: str, weights: str) -> str:
+    """1-D values, with a further axis for each of the kernel's. Tidying computes them."""
+    kernel = make("Slice", make("Shape", weights), *(make.constant([n], np.int64) for n in (2, 99)))
+    shape = make("Concat", make.constant([-1], np.int64), make("Div", kernel, kernel), axis=0)
+    return make("Reshape", values, shape)
+
+
+def _check_scales(make: Expansion, *scales: str) -> None:
+    for name in filter(None, scales):
+        if not (make.graph.constants[name].size and make.graph.constants[name].all()):
+            raise ModelError(
+                f"{make.node} has a scale '{name}' that is empty or zero, so it defines no grid. "
+                "Calibrate the quantizer, and export the model again."
+            )
 
 
 def _linear_elementwise(node: Node, make: Expansion) -> None:
