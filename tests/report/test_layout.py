@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from finnlike.report.html.facts import peak_fill
+from finnlike.report.html.fifo_fill import peak_fill
 from finnlike.report.html.layout import BOX_HEIGHT, BOX_WIDTH, lay_out
 
 
@@ -45,4 +45,5 @@ def test_arrows_join_their_boxes_and_cross_no_box_and_share_no_lane(seed):
     ],
 )
 def test_peak_fill_counts_the_beats_of_earlier_frames_too(arrivals, departures, period, fill):
-    assert peak_fill(np.array(arrivals), np.array(departures), period) == fill
+    times = np.array(arrivals).take, np.array(departures).take
+    assert peak_fill(*times, len(arrivals), period, depth=99) == fill

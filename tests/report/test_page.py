@@ -18,7 +18,18 @@ PROBE = """<script>
 const all = selector => [...document.querySelectorAll(selector)];
 const edges = element => element.getBoundingClientRect();
 const zoom = edges(all("svg")[0]).width / all("svg")[0].viewBox.baseVal.width;
+const shown = () => all("svg").filter(svg => svg.checkVisibility()).length;
+const column = n => all("#layers tbody tr").map(row => parseFloat(row.cells[n].textContent));
+const click = element => element.dispatchEvent(new MouseEvent("click", {bubbles: true}));
+const drawings = [shown()], costs = column(4);
+click(all("g.block")[0]);
+drawings.push(shown());
+click(all("#layers th button")[3]);
+const positions = column(3);
+all("details").forEach(block => block.open = true);
 document.body.textContent = JSON.stringify({
+  drawings, costs, positions,
+  overview: all("svg")[0].querySelectorAll("g").length,
   text: document.body.innerText,
   foreign: all("img, main script, [src], a:not([href^='#'])").length,
   dangling: all("a").filter(a => !document.getElementById(a.getAttribute("href").slice(1))).length,
@@ -104,24 +115,36 @@ def large(tmp_path_factory):
     return result
 
 
+def in_browser(page, folder, width=1280):
+    """The page's document, once its scripts have run."""
+    (folder / "page.html").write_text(page, "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync no-proxy-server dump-dom"
+    flags += " no-sandbox" * (os.geteuid() == 0)
+    return output_of(
+        CHROMIUM,
+        *(f"--{flag}" for flag in flags.split()),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--window-size={width},800",
+        f"--user-data-dir={folder / 'profile'}",
+        (folder / "page.html").as_uri(),
+        timeout=120,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_policy_lets_the_pages_own_script_run_and_no_other(large, tmp_path):
+    dom = in_browser(page_of(large) + "<script>document.title = 'r' + 'an'</script>", tmp_path)
+    assert 'class="scripted"' in dom and "<title>ran" not in dom
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 @pytest.mark.parametrize("width", [1280, 600])
 def test_a_large_design_is_readable_in_a_browser_and_names_stay_text(large, width, tmp_path):
     page, policies = re.subn('<meta http-equiv="Content-Security-Policy"[^>]*>', "", page_of(large))
     assert policies == 1 and "url(" not in page
-    (tmp_path / "page.html").write_text(page + PROBE, "utf-8")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync no-proxy-server dump-dom"
-    flags += " no-sandbox" * (os.geteuid() == 0)
-    dom = output_of(
-        CHROMIUM,
-        *(f"--{flag}" for flag in flags.split()),
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--window-size={width},800",
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "page.html").as_uri(),
-        timeout=120,
-    )
+    dom = in_browser(page + PROBE, tmp_path, width)
     seen = json.loads(html.unescape(re.search("<body>(.*)", dom)[1].partition("</body>")[0]))
     assert (
         f"{ODD_NAME}2" in seen["text"]
@@ -131,3 +154,6 @@ def test_a_large_design_is_readable_in_a_browser_and_names_stay_text(large, widt
     assert not any(seen[key] for key in ("foreign", "dangling", "sideways", "spilt")), seen["spilt"]
     assert seen["boxes"] >= 60 and seen["bottlenecks"] == 1
     assert seen["smallestFont"] >= 9 and seen["verdictEnd"] < 400
+    assert seen["overview"] < 20 and seen["drawings"] == [1, 2]
+    assert seen["costs"] == sorted(seen["costs"], reverse=True) and len(set(seen["costs"])) > 2
+    assert seen["positions"] == sorted(seen["positions"], reverse=True)

@@ -1,113 +1,92 @@
 """A model of any stage as an SVG diagram. FIFOs and converters are symbols on its arrows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.instance import Instance
-from finnlike.graph.graph import Graph, Node
+from finnlike.report import units
+from finnlike.report.html.blocks import Group, Hierarchy
 from finnlike.report.html.layout import BOX_HEIGHT, BOX_WIDTH, lay_out
+from finnlike.report.html.sketch import Arrow, Box, Sketch, sketch_of
 from finnlike.report.html.templates import Markup, render_markup
-from finnlike.report.units import dimensions, percent, squeezed
 
 
-@dataclass(frozen=True)
-class _Box:
-    kind: str
-    title: str
-    detail: str
-    tooltip: str
-    #: The share of each frame's time that the layer works.
-    load: float | None = None
-    link: str | None = None
+class Drawing(NamedTuple):
+    """The picture of a design or of one block, and the drawings of the blocks in it."""
 
-
-class _Producer(NamedTuple):
-    """The box that a tensor comes from, and the FIFOs and converters that it has passed since."""
-
-    box: int
-    glue: tuple[Instance, ...] = ()
-
-
-@dataclass
-class _Sketch:
-    """The boxes in graph order, and the arrows between them, before any has a position."""
-
-    boxes: list[_Box] = field(default_factory=list)
-    arrows: list[tuple[_Producer, int]] = field(default_factory=list)
-    producers: dict[str, _Producer] = field(default_factory=dict)
-
-    def add(self, box: _Box, reads: list[str], writes: list[str]) -> None:
-        self.arrows += [(self.producers[n], len(self.boxes)) for n in reads if n in self.producers]
-        self.producers |= dict.fromkeys(writes, _Producer(len(self.boxes)))
-        self.boxes.append(box)
+    svg: Markup
+    blocks: Sequence[tuple[Box, "Drawing"]]
 
 
 def draw(model: ModelWrapper) -> Markup:
     """The computation of a model as SVG text, which Jupyter displays. Constants are left out."""
-    return draw_design(Design(model))
+    return _svg(sketch_of(Design(model)))
 
 
-def draw_design(design: Design, loads: Mapping[str, float] = {}, bottleneck: str = "") -> Markup:
-    sketch = _sketch(design, loads, bottleneck)
-    layout = lay_out(len(sketch.boxes), [(source.box, sink) for source, sink in sketch.arrows])
+def draw_folded(sketch: Sketch, costs: Mapping[str, float]) -> Drawing:
+    """Folds a large sketch into blocks. `costs` has each layer's share of the design."""
+    return _Folder(sketch, costs).whole()
+
+
+def _svg(sketch: Sketch) -> Markup:
+    layout = lay_out(len(sketch.boxes), [(arrow.source, arrow.sink) for arrow in sketch.arrows])
     size = {"box_width": BOX_WIDTH, "box_height": BOX_HEIGHT}
     return render_markup("diagram.svg.j2", sketch=sketch, layout=layout, **size)
 
 
-def lanes(instance: Instance) -> str:
-    """The folding's lane counts, as a folding file spells them."""
-    knobs = (knob for knob in instance.layer.declared_knobs.values() if knob.counts_lanes)
-    return ", ".join(
-        f"{knob.key} {count}"
-        for knob in knobs
-        if (count := instance.settings.get(knob.name))
-        and (count != 1 or knob.name in ("pe", "simd"))
-    )
+class _Folder:
+    def __init__(self, sketch: Sketch, costs: Mapping[str, float]) -> None:
+        self._sketch, self._hierarchy, self._numbers = sketch, Hierarchy(sketch), count()
+        #: For each box: its share, with that of the FIFOs and converters before it.
+        self._costs = [costs.get(box.title, 0) * (box.kind == "hardware") for box in sketch.boxes]
+        for _, sink, glue in sketch.arrows:
+            self._costs[sink] += sum(costs.get(instance.name, 0) for instance in glue)
 
+    def whole(self) -> Drawing:
+        return self._draw(self._hierarchy.order)
 
-def _sketch(design: Design, loads: Mapping[str, float], bottleneck: str) -> _Sketch:
-    graph, sketch = design.to_graph(), _Sketch()
-    layers = {instance.outputs[0]: instance for instance in design.layers}
-    for name in graph.inputs:
-        sketch.add(_port(graph, "input", name), [], [name])
-    for node in graph.nodes:
-        instance = layers.get(node.outputs[0])
-        if instance and instance.layer.glue and len(instance.outputs) == 1:
-            box, glue = sketch.producers[instance.inputs[0]]
-            sketch.producers[instance.outputs[0]] = _Producer(box, (*glue, instance))
-        elif instance:
-            kind = "bottleneck" if bottleneck and instance.name == bottleneck else "hardware"
-            sketch.add(_layer(instance, kind, loads.get(instance.name)), node.reads, node.outputs)
-        elif any(name in sketch.producers for name in node.reads):
-            sketch.add(_host(graph, node), node.reads, node.outputs)
-    for name in graph.outputs:
-        sketch.add(_port(graph, "output", name), [name], [])
-    return sketch
+    def _draw(self, members: Sequence[int]) -> Drawing:
+        groups = self._hierarchy.groups(members)
+        inside = {box for group in groups for box in group.members}
+        arrows = [a for a in self._sketch.arrows if a.source in inside or a.sink in inside]
+        before = list(dict.fromkeys(a.source for a in arrows if a.source not in inside))
+        after = list(dict.fromkeys(a.sink for a in arrows if a.sink not in inside))
 
+        # Whatever lies outside is one rounded box for each neighbour.
+        shown = [*(Group([box]) for box in before), *groups, *(Group([box]) for box in after)]
+        inner = [self._box(group) for group in groups]
+        boxes = [*(self._neighbour(box, "from") for box in before), *inner]
+        boxes += [self._neighbour(box, "to") for box in after]
+        place = {box: number for number, group in enumerate(shown) for box in group.members}
+        between = (Arrow(place[source], place[sink], glue) for source, sink, glue in arrows)
+        svg = _svg(Sketch(boxes, [arrow for arrow in between if arrow.source != arrow.sink]))
+        blocks = ((box, group) for box, group in zip(inner, groups, strict=True))
+        return Drawing(svg, [(b, self._draw(g.members)) for b, g in blocks if b.kind == "block"])
 
-def _shape(graph: Graph, name: str) -> str:
-    info = graph.info_of(name)
-    return dimensions(info.dims) if info and info.dims is not None else ""
+    def _neighbour(self, number: int, side: str) -> Box:
+        box = self._sketch.boxes[number]
+        return Box("port", box.title, f"{side} outside", box.tooltip, link=box.link)
 
-
-def _port(graph: Graph, side: str, name: str) -> _Box:
-    return _Box("port", name, f"{side} {_shape(graph, name)}", f"The model's {side} {name}")
-
-
-def _host(graph: Graph, node: Node) -> _Box:
-    tooltip = f"{node}\n{node.reason}".strip()
-    return _Box("host", node.op_type, _shape(graph, node.outputs[0]), tooltip)
-
-
-def _layer(instance: Instance, kind: str, load: float | None) -> _Box:
-    name, tensor = instance.name or type(instance.layer).__name__, instance.layer.outputs[0]
-    facts = [name, instance.origin and f"from '{instance.origin}'", lanes(instance)]
-    if load is not None:
-        facts.append(f"busy {percent(load)} of the time")
-    link = None if load is None else f"#{name}"
-    detail = f"{dimensions(squeezed(tensor.shape))} {tensor.dtype}"
-    return _Box(kind, name, detail, "\n".join(filter(None, facts)), load, link)
+    def _box(self, group: Group) -> Box:
+        boxes = [self._sketch.boxes[number] for number in group.members]
+        if len(boxes) == 1:
+            return boxes[0]
+        layers = sum(box.kind == "hardware" for box in boxes)
+        cost = units.percent(sum(self._costs[number] for number in group.members))
+        on_host = f"{units.count(len(boxes), 'node')} on the host"
+        ends = [box.origin for box in boxes if box.origin] or [boxes[0].title]
+        # A module that has only a number goes by its parent's name too.
+        is_numbered = group.path and group.path[-1].isdecimal()
+        title = "/".join(group.path[-2:] if is_numbered else group.path[-1:])
+        return Box(
+            "block",
+            title or f"{ends[0].strip('/')} \N{HORIZONTAL ELLIPSIS}",
+            detail=f"{units.count(layers, 'layer')}, cost {cost}" if layers else on_host,
+            tooltip="/".join(group.path) or f"{ends[0]} to {ends[-1]}",
+            load=max((box.load for box in boxes if box.load is not None), default=None),
+            is_bottleneck=any(box.is_bottleneck for box in boxes),
+            link=f"#block:{next(self._numbers)}",
+        )

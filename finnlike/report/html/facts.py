@@ -7,16 +7,13 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from finnlike.dataflow.design import Design, Partition
+from finnlike.dataflow.design import Design
 from finnlike.dataflow.instance import Instance
-from finnlike.devices import Device
-from finnlike.errors import DeadlockError
-from finnlike.graph.types import Array
+from finnlike.devices import REFERENCE_DEVICE, Device, Resources
 from finnlike.plan.estimate import layer_cycles, layer_resources, slowest
+from finnlike.plan.utilization import resource_weights, utilization
 from finnlike.report import claims
-from finnlike.timing.partition import Timing
+from finnlike.report.html.fifo_fill import fifo_facts
 
 RTL_CHECK = "stitched_ip_rtlsim"
 
@@ -43,13 +40,10 @@ class LayerFacts(NamedTuple):
     instance: Instance
     cycles: int
     resources: dict[str, int]
-
-
-class FifoFacts(NamedTuple):
-    instance: Instance
-    between: str
-    #: The most beats that it holds at once at full rate. None in a design that deadlocks.
-    fill: int | None
+    #: Its share of the design's utilization, the measure that folding minimises.
+    cost: float
+    #: Its place in the pipeline, from 1.
+    position: int
 
 
 class Facts:
@@ -63,11 +57,17 @@ class Facts:
         self.synthesized = _report(folder, "ooc_synth_and_timing")
         self.cycles: int = self.summary["cycles_per_frame"]
         self.bottleneck = slowest(design).name if design.layers else ""
+        used = [layer_resources(instance, outcome.device) for instance in design.layers]
+        weights = resource_weights((outcome.device or REFERENCE_DEVICE).capacity)
+        total = utilization(sum(used, Resources()), weights) or 1
         self.layers = [
-            LayerFacts(i, layer_cycles(i), layer_resources(i, outcome.device).report())
-            for i in design.layers
+            LayerFacts(i, layer_cycles(i), own.report(), utilization(own, weights) / total, n)
+            for n, (i, own) in enumerate(zip(design.layers, used, strict=True), 1)
         ]
-        self.fifos = [fifo for part in design.partitions for fifo in _fifos(part, self.cycles)]
+        self.dearest_first = sorted(self.layers, key=lambda layer: -layer.cost)
+        self.fifos = dict(
+            fifo for part in design.partitions for fifo in fifo_facts(part, self.cycles)
+        )
         self.host_macs: int = self.summary["macs_total"] - self.summary["macs_in_hardware"]
         self.capacity = outcome.device.capacity.report() if outcome.device else {}
         #: What `fits` is judged on: with the FIFOs, and a requested shell.
@@ -110,31 +110,3 @@ class Facts:
 def _report(folder: Path, name: str) -> dict[str, Any]:
     path = folder / f"{name}.json"
     return dict(json.loads(path.read_text())) if path.exists() else {}
-
-
-def _fifos(partition: Partition, cycles: int) -> list[FifoFacts]:
-    fifos = [i for i in partition.layers if i.layer.queue_depth]
-    if not fifos:
-        return []
-    edges, timing = {edge.name: edge for edge in partition.edges}, Timing(partition)
-    try:
-        period = timing.interval(at_least=cycles)
-    except DeadlockError:
-        period = 0
-    facts = []
-    for instance in fifos:
-        into, out = edges[instance.inputs[0]], edges[instance.outputs[0]]
-        source = into.source.instance.name if into.source else "input"
-        sink = out.sink.instance.name if out.sink else "output"
-        fill = (
-            peak_fill(timing.beat_times(into), timing.beat_times(out), period) if period else None
-        )
-        facts.append(FifoFacts(instance, f"{source} → {sink}", fill))
-    return facts
-
-
-def peak_fill(arrivals: Array, departures: Array, period: int) -> int:
-    """The most beats held after any clock edge, when these times repeat every `period`."""
-    frames, phase = np.divmod(arrivals - departures[0], period)
-    gone = frames * len(departures) + np.searchsorted(departures - departures[0], phase, "right")
-    return int(np.max(np.arange(1, len(arrivals) + 1) - gone))
