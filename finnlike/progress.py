@@ -21,6 +21,8 @@ _Item = TypeVar("_Item")
 _DELAY, _PERIOD = 2.0, 0.25
 _FORMAT = "{desc} {percentage:3.0f}% |{bar}| {elapsed} so far, {remaining} left"
 _WIDEST = 100
+#: Work that outlasts its guess stays at this share, so its estimate grows with the time so far.
+_MOST_GUESSED = 0.7
 
 _wanted = ContextVar("progress_wanted", default=False)
 #: Held by whoever writes to the screen. The function erases the line, if one is drawn.
@@ -74,7 +76,7 @@ def track(
 
     def share_after(seconds: float) -> float:
         done = poll() if poll else work.done
-        return min(done / (work.total or 1), 0.99) if done else min(seconds / guess, 0.9)
+        return min(done / (work.total or 1), 0.99) if done else min(seconds / guess, _MOST_GUESSED)
 
     finished = threading.Event()
     painter = threading.Thread(target=_paint, args=(stream, title, share_after, finished))

@@ -1,6 +1,7 @@
 """How full each FIFO gets at full rate, from the layers' schedules."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -11,6 +12,8 @@ from finnlike.errors import DeadlockError
 from finnlike.graph.types import Array
 from finnlike.timing.partition import Timing
 
+#: Solving the times of a larger partition takes seconds, which the page is not worth.
+_MOST_LAYERS = 150
 #: Of a longer frame, about this many beats are looked at.
 _MOST_BEATS = 3 << 9
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -21,7 +24,7 @@ BeatTimes: TypeAlias = Callable[[Array], Array]
 
 class FifoFacts(NamedTuple):
     between: str
-    #: The most beats that it was seen to hold at once. None in a design that deadlocks.
+    #: The most beats that it was seen to hold at once. None in a design that is large or deadlocks.
     fill: int | None
     #: Whether it never holds more.
     is_peak: bool
@@ -32,18 +35,19 @@ def fifo_facts(partition: Partition, cycles: int) -> Iterator[tuple[str, FifoFac
     fifos = [i for i in partition.layers if i.layer.queue_depth]
     if not fifos:
         return
-    edges, timing = {edge.name: edge for edge in partition.edges}, Timing(partition)
-    try:
-        period = timing.interval(at_least=cycles)
-    except DeadlockError:
-        period = 0
+    edges, timing, period = {edge.name: edge for edge in partition.edges}, None, 0
+    if len(partition.layers) <= _MOST_LAYERS:
+        with suppress(DeadlockError):
+            period = (timing := Timing(partition)).interval(at_least=cycles)
     for instance in fifos:
         into, out = edges[instance.inputs[0]], edges[instance.outputs[0]]
         source = into.source.instance.name if into.source else "input"
         sink = out.sink.instance.name if out.sink else "output"
         beats, depth = into.stream.beats, instance.layer.queue_depth
-        times = partial(timing.beat_times, into), partial(timing.beat_times, out)
-        fill = peak_fill(*times, beats, period, depth) if period else None
+        fill = None
+        if timing and period:
+            times = partial(timing.beat_times, into), partial(timing.beat_times, out)
+            fill = peak_fill(*times, beats, period, depth)
         is_peak = beats <= _MOST_BEATS or fill == depth
         yield instance.name, FifoFacts(f"{source} → {sink}", fill, is_peak)
 
