@@ -1,6 +1,6 @@
 """What takes the resources that a design has too few of."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from math import isfinite
 
@@ -54,7 +54,7 @@ def causes(
     for name in overfilled:
         position = REPORT_NAMES.index(name)
         shares = {instance: cost[position] / needed[position] for instance, cost in costs.items()}
-        by_use: dict[str, float] = Counter()
+        by_use: dict[str, float] = defaultdict(float)
         for instance, share in shares.items():
             by_use[_use(instance, name, instance in bypasses)] += share
         by_use["the shell and the registers"] = 1 - sum(shares.values())
