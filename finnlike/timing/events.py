@@ -27,7 +27,7 @@ class Process:
         self.wraparound = Arc(self, Steps(1, steps - 1), self, Steps(1, steps), cycles=1)
 
 
-class Constraint(NamedTuple):
+class Stretch(NamedTuple):
     """The entries of an arc, from `begin` up to `end`, whose causes lie `frames` frames back."""
 
     begin: int
@@ -48,17 +48,17 @@ class Arc:
     ) -> None:
         self.source, self.cause, self.cycles = source, cause, cycles
         self.target, self.effect = target, effect
-        self.constraints = list(self._by_frame())
+        self.stretches = list(self._by_frame())
         tables = cause.table.ctypes.data, effect.table.ctypes.data
-        #: The same, as graph.hpp's struct Constraint.
-        self.rows = [(*tables, *constraint, cycles) for constraint in self.constraints]
+        #: The same, as graph.hpp's struct Stretch.
+        self.rows = [(*tables, *stretch, cycles) for stretch in self.stretches]
 
-    def _by_frame(self) -> Iterator[Constraint]:
+    def _by_frame(self) -> Iterator[Stretch]:
         begin, frame = 0, self.target.steps
         while begin < len(self.effect):
             frames = self.effect.at(begin) // frame
             end = self.effect.below((frames + 1) * frame)
-            yield Constraint(begin, end, frames * frame, frames)
+            yield Stretch(begin, end, frames * frame, frames)
             begin = end
 
 

@@ -13,7 +13,7 @@
 #include "period.hpp"
 
 // Events of one process before it first looks for a group, and the most between two looks.
-constexpr Int FIRST_PATIENCE = 6, MOST_PATIENCE = 256;
+constexpr Int FIRST_PATIENCE = 12, MOST_PATIENCE = 256;
 // Credits make times repeat only every few beats. The shortest period is stretched to cover that.
 constexpr Int SHORT_PERIOD_EVENTS = 12;
 

@@ -5,14 +5,14 @@
 
 // A row of events.py's table. For each entry from `begin` up to `end`: step `effect[entry] -
 // effect_base` of the target comes `cycles` after step `cause[entry]` of the source, `frames` back.
-struct Constraint {
+struct Stretch {
   const Steps *cause, *effect;
   Int begin, end, effect_base, frames, cycles;
 };
 
 struct Process;
 
-struct Arc : Constraint {
+struct Arc : Stretch {
   Process *source, *target;
   const Timeline *times;  // the source's: of this frame, or of the last for an arc that looks back
   Int delay;              // `cycles`, less a period for each frame

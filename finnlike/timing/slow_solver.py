@@ -46,7 +46,7 @@ class SlowSolver:
         waits: dict[Process, dict[int, list[_Condition]]] = {p: {} for p in graph.processes}
         for arc in graph.arcs:
             causes, effects = arc.cause.tolist(), arc.effect.tolist()
-            for begin, end, base, frames in arc.constraints:
+            for begin, end, base, frames in arc.stretches:
                 # Of several entries that hold up one step, the last binds.
                 last_causes = dict(zip(effects[begin:end], causes[begin:end], strict=True))
                 for effect, cause in last_causes.items():
@@ -119,11 +119,12 @@ class SlowSolver:
     def _find_raised(self) -> tuple[Process, int] | None:
         """A step that the next frame waits for and that the last pass raised."""
         for arc in reversed(self.graph.arcs):
-            for begin, end, _, frames in reversed(arc.constraints):
+            for begin, end, _, frames in reversed(arc.stretches):
                 if frames:
                     steps = np.arange(arc.cause.at(begin), arc.cause.at(end - 1) + 1)
                     before, now = (p[arc.source].all_offsets(steps) for p in self.passes[-2:])
-                    if len(raised := steps[before != now]):
+                    is_over_in_time = steps[-1] + now[-1] + arc.cycles <= frames * self.period
+                    if len(raised := steps[before != now]) and not is_over_in_time:
                         return arc.source, int(raised[0])
         return None
 

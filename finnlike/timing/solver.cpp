@@ -6,7 +6,7 @@
 // A row of solver.py's arc table. The arcs into each process follow those into the one before.
 struct ArcRow {
   Int source, target;
-  Constraint constraint;
+  Stretch stretch;
 };
 
 // What keeps the period from being held, if anything does. A deadlock has arcs and no frames.
@@ -38,8 +38,8 @@ struct Solver {
     for (Int n = 0; n < count; n++) processes.push({steps[n]});
     for (Int n = 0; n < arc_count; n++) {
       const ArcRow &row = rows[n];
-      const Int delay = row.constraint.cycles - row.constraint.frames * period;
-      arcs.push({row.constraint, &processes[row.source], &processes[row.target], nullptr, delay});
+      const Int delay = row.stretch.cycles - row.stretch.frames * period;
+      arcs.push({row.stretch, &processes[row.source], &processes[row.target], nullptr, delay});
     }
     for (Arc &arc : arcs) {
       if (!arc.target->arcs) arc.target->arcs = &arc;
@@ -93,8 +93,9 @@ struct Solver {
       const Arc &arc = arcs[n];
       if (!arc.frames) continue;
       const Int source = arc.source - processes.begin(), first = arc.cause->at(arc.begin);
-      const Int length = arc.cause->at(arc.end - 1) + 1 - first;
+      const Int last = arc.cause->at(arc.end - 1), length = last + 1 - first;
       const Timeline &before = of_pass(passes() - 2)[source], &now = of_pass(passes() - 1)[source];
+      if (last + now.offset_at(last) + arc.delay <= 0) continue;  // over before the frame begins
       const Int unchanged = agreement(before, first, now, first, 0, length);
       raised = {source, first + unchanged};
       if (unchanged < length) return true;

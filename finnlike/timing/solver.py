@@ -53,7 +53,8 @@ def _compiled_solver() -> ctypes.CDLL | None:
         )
         return None
     source = Path(__file__).with_suffix(".cpp")
-    command = [compiler, "-O2", "-std=c++17", "-shared", "-fPIC", "-o", "solver.so", str(source)]
+    options = "-O2", "-std=c++17", "-shared", "-fPIC", "-fvisibility-inlines-hidden"
+    command = [compiler, *options, "-o", "solver.so", str(source)]
 
     def build(folder: Path) -> None:
         run_tool(command, folder)
