@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
+from finnlike.devices.delay import Logic
 from finnlike.devices.families import FAMILIES, family_named
 from finnlike.devices.family import Family
 from finnlike.devices.resources import Resources
@@ -30,8 +32,17 @@ class Device:
     def max_clock_mhz(self) -> float:
         """No design runs faster. A part that names no speed grade is taken to have the best."""
         by_grade = self.traits.max_clock_mhz
+        return by_grade.get(self._speed_grade, max(by_grade.values()))
+
+    @cached_property
+    def _speed_grade(self) -> str:
         grade = re.search(self.traits.speed_grade, self.part)
-        return by_grade[grade[1]] if grade and grade[1] in by_grade else max(by_grade.values())
+        return grade[1] if grade else ""
+
+    def delay(self, logic: Logic) -> float:
+        """The nanoseconds from one register through this logic to the next, in a small design."""
+        model = self.traits.delays
+        return model.ns(logic) * model.by_grade.get(self._speed_grade, 1)
 
 
 def device_of_part(part: str) -> Device:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from finnlike.devices.delay import DelayModel
 from finnlike.devices.resources import REPORT_NAMES, Resources
 from finnlike.tools.catalog import Tool
 
@@ -89,6 +90,7 @@ class Family:
     speed_grade: str
     #: The fastest global clock in the data sheet, by speed grade.
     max_clock_mhz: Mapping[str, float]
+    delays: DelayModel
 
     lut_inputs: int
     #: The LUTs in one bit of a multiplexer, from its number of inputs.

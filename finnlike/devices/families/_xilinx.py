@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from finnlike.devices.delay import DelayModel
 from finnlike.devices.family import MemoryShape, Overheads, YosysFlow
 from finnlike.devices.resources import Resources
 from finnlike.intmath import ceil_div
@@ -21,6 +22,8 @@ SHIFT_REGISTER = MemoryShape(width=16, depth=32, size=16)
 #: Overheads and factors are from Yosys on 7-series. Later families have the same six-input LUT.
 OVERHEADS = Overheads(Resources(lut=65, ff=58), Resources(lut=27, ff=62), Resources(lut=55, ff=132))
 FACTORS_FILE = Path(__file__).with_name("xc7.factors.json")
+#: nextpnr has one set of delays for 7-series, whatever the speed grade.
+DELAYS = DelayModel(Path(__file__).with_name("xc7.delays.json"))
 
 _CELLS = {
     r"LUT[1-6]|LUT6_2|INV|SRL16E|SRLC32E|RAM(32|64)X1S": Resources(lut=1),
@@ -35,6 +38,12 @@ _CELLS = {
     # Carry chains and wide multiplexers come with their LUTs.
     r"CARRY[48]|MUXF[789]|GND|VCC": Resources(),
 }
+
+
+def scaled_delays(share: float) -> DelayModel:
+    """For a later family, which no open tool routes."""
+    basis = f"no open tool routes this family, so its delays are {share:.0%} of those of 7-series"
+    return DelayModel(DELAYS.file, share, extrapolated=basis)
 
 
 def multiplexer_luts(inputs: int) -> int:

@@ -4,6 +4,7 @@ import re
 from itertools import product
 from pathlib import Path
 
+from finnlike.devices.delay import DelayModel
 from finnlike.devices.family import (
     BitstreamFlow,
     Dsp,
@@ -83,6 +84,7 @@ FAMILY = Family(
     parts_file=Path(__file__).with_suffix(".parts.csv"),
     speed_grade=r"-(\d)(?!\d)",
     max_clock_mhz={"6": 257, "7": 303, "8": 370},
+    delays=DelayModel(Path(__file__).with_suffix(".delays.json"), by_grade={"7": 0.89, "8": 0.78}),
     lut_inputs=4,
     # A LUT chooses between two inputs, and the slice's wide multiplexers between the LUTs.
     multiplexer_luts=lambda inputs: ceil_div(inputs, 2) if inputs > 1 else 0,

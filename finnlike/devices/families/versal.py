@@ -13,6 +13,7 @@ FAMILY = Family(
     parts_file=Path(__file__).with_suffix(".parts.csv"),
     speed_grade=_xilinx.SPEED_GRADE,
     max_clock_mhz={"1": 984, "2": 1150, "3": 1150},
+    delays=_xilinx.scaled_delays(0.6),  # as UltraScale+: we know nothing better of its logic
     lut_inputs=6,
     multiplexer_luts=_xilinx.multiplexer_luts,
     lut_ram=_xilinx.EIGHT_LUT_RAM,

@@ -10,6 +10,7 @@ FAMILY = Family(
     parts_file=Path(__file__).with_suffix(".parts.csv"),
     speed_grade=_xilinx.SPEED_GRADE,
     max_clock_mhz={"1": 464, "2": 628, "3": 628},
+    delays=_xilinx.DELAYS,
     lut_inputs=6,
     multiplexer_luts=_xilinx.multiplexer_luts,
     lut_ram=(MemoryShape(6, 32, 4), MemoryShape(3, 64, 4)),  # RAM32M and RAM64M

@@ -10,6 +10,8 @@ FAMILY = Family(
     parts_file=Path(__file__).with_suffix(".parts.csv"),
     speed_grade=_xilinx.SPEED_GRADE,
     max_clock_mhz={"1": 667, "2": 775, "3": 891},
+    # By the data sheets' fastest clocks: 464 MHz in the slowest 7-series, and 775 in grade 2.
+    delays=_xilinx.scaled_delays(0.6),
     lut_inputs=6,
     multiplexer_luts=_xilinx.multiplexer_luts,
     lut_ram=_xilinx.EIGHT_LUT_RAM,

@@ -1,0 +1,74 @@
+"""The delay model: what lies on a path between two registers, and how long each part takes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import log2
+from pathlib import Path
+from typing import NamedTuple
+
+#: A design of up to this many LUTs has no wires that its size makes longer.
+_COMPACT_LUTS = 500
+
+
+class Logic(NamedTuple):
+    """What a signal passes in series. `+` puts two in series, and `*` repeats one."""
+
+    #: Levels of LUTs, each with the wire that leads to it.
+    luts: float = 0
+    #: Carry chains, each with the LUT that feeds it, and the columns in all of them.
+    chains: float = 0
+    carry_bits: float = 0
+    #: Reads of a LUT memory or a shift register, and of a block RAM.
+    lut_rams: float = 0
+    block_rams: float = 0
+    dsps: float = 0
+    #: How far its nets spread: see `fanout`.
+    spread: float = 0
+
+    def __add__(self, other: Logic) -> Logic:  # type: ignore[override]
+        return Logic(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def __mul__(self, times: float) -> Logic:  # type: ignore[override]
+        return Logic(*(count * times for count in self))
+
+
+def fanout(loads: float) -> Logic:
+    """A net with this many loads. They cover an area, and the wire crosses its side."""
+    return Logic(spread=loads**0.5)
+
+
+def carry_chain(bits: float) -> Logic:
+    """An adder of two terms, a counter or a comparator."""
+    return Logic(chains=1, carry_bits=bits)
+
+
+@dataclass(frozen=True)
+class DelayModel:
+    """A family's delays, as benchmarks/fit_delays.py fitted them to routed designs."""
+
+    #: Nanoseconds for the registers at a path's ends and for each field of Logic, and `growth`.
+    file: Path
+    #: For a family that no open tool routes: its delays as a share of those in another's file.
+    scale: float = 1.0
+    #: The same by speed grade, where that is known. Any other grade has 1.
+    by_grade: Mapping[str, float] = field(default_factory=dict)
+    #: If the delays were not fitted to this family: where they come from.
+    extrapolated: str | None = None
+
+    @cached_property
+    def fitted(self) -> dict[str, float]:
+        return dict(json.loads(self.file.read_bytes()))
+
+    def ns(self, logic: Logic) -> float:
+        """From a clock edge through this logic to the next register's setup, in a small design."""
+        fitted = self.fitted
+        parts = (count * fitted[name] for name, count in zip(Logic._fields, logic, strict=True))
+        return self.scale * (fitted["registers"] + sum(parts))
+
+    def stretch(self, luts: float) -> float:
+        """How much slower every path is in a design of this size, whose cells lie further apart."""
+        return 1 + self.fitted["growth"] * log2(max(luts / _COMPACT_LUTS, 1))
