@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -147,9 +148,9 @@ class Requantize(_Lanewise):
             return 1
         return self._graph_latency if self._uses_graph(f) else self._mac(f).latency
 
-    def _landing(self, f: Folding) -> Landing:
+    def _landing(self, f: Folding, mac_latency: int = 0) -> Landing:
         """A cycle reads the factors, and one adds the biases. A shifter takes one more."""
-        return Landing(self._mac_latency(f) + (3 if self.writable else 2))
+        return Landing((mac_latency or self._mac_latency(f)) + (3 if self.writable else 2))
 
     def schedule(self, f: Folding) -> Schedule:
         steps, divider = self._steps(f), self._divider(f)
@@ -164,7 +165,7 @@ class Requantize(_Lanewise):
         folds, y_bits = self._folds(f, len(self.factor)), self.outputs[0].dtype.bits
         if divider := self._divider(f):
             return divider.parts(f.pe, folds, self._block_price(f), family)
-        bits = self._sum_bits
+        bits, mac_latency = self._sum_bits, 0
         sums = Resources(lut=bits, ff=bits) * f.pe
         if f.res_type == "dsp":
             product = logic_cost.multiplier(self.x_type, self._factor_type, "dsp", family)
@@ -173,6 +174,8 @@ class Requantize(_Lanewise):
             digits = round(self._mean_csd_digits * f.pe)
             graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type, self._product_bits)
             parts = graph | {"fixed sums": sums}
+            # The graph itself is slow to plan.
+            mac_latency = adder_graph.unshared_latency(ceil(self._mean_csd_digits))
         else:
             parts = self._mac(f).parts(family) | {"sums": sums}
         if self.writable:
@@ -181,10 +184,11 @@ class Requantize(_Lanewise):
             parts["store"] = store_cost(bits.bit_length(), 1, "distributed", family)
         factors = memory_cost.rom(f.pe * self._factor_type.bits, folds, f.ram_style, family)
         biases = memory_cost.rom(f.pe * self._bias_type.bits, folds, f.ram_style, family)
+        places = self._landing(f, mac_latency).places
         return parts | {
             "clamps": Resources(lut=bits - self.shift + y_bits, ff=self.x_type.bits) * f.pe,
             "terms": factors + biases,
-            "landing": memory_cost.landing(f.pe * y_bits, self._landing(f).places, family),
+            "landing": memory_cost.landing(f.pe * y_bits, places, family),
         }
 
     def declared_parameters(self, f: Folding) -> list[LayerParameter]:

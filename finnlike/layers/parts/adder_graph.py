@@ -97,6 +97,14 @@ def parts(digits: int, shape: Shape, x_type: IntType, sum_bits: int) -> Parts:
     }
 
 
+def unshared_latency(terms: int) -> int:
+    """The latency of a graph whose longest result has so many terms, were none of them shared."""
+    latency = 1
+    while terms > 2:
+        terms, latency = terms - 2 * (terms // 3), latency + 1
+    return latency
+
+
 class AdderGraph:
     """The adders of a constant matrix. Zero weights cost nothing.
 
