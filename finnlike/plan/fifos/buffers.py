@@ -6,6 +6,7 @@ layers out only removes constraints, so a critical cycle among some is one of th
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from finnlike.dataflow.design import Edge, Partition
@@ -14,6 +15,12 @@ from finnlike.timing.actors import Actor, ActorGraph, Connection
 
 #: Some of a partition's layers, by their positions in it.
 Region = frozenset[int]
+#: A depth that no stream fills.
+UNBOUNDED = 1 << 30
+#: The solver's work on a stream follows its beats up to about here. Beyond, it jumps over repeats.
+_SIMULATED_BEATS = 1 << 13
+#: A region is dear to solve if it has more than this many such streams' worth.
+_DEAR_STREAMS = 40
 
 
 @dataclass(eq=False)
@@ -30,10 +37,14 @@ class Buffer:
     critical_layers: Region = frozenset()
     #: The layers of the last critical cycle that kept it from being shallower.
     binding_layers: Region = frozenset()
-    #: Its part of the actor graph, for the one depth that was last tried.
+    #: Its part of the actor graph, for each depth that has been tried.
     subgraph: dict[int, tuple[list[Actor], list[Connection]]] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def beats(self) -> int:
+        return self.edge.stream.beats
+
+    @cached_property
     def ends(self) -> Region:
         return frozenset((self.source, self.sink))
 
@@ -75,12 +86,18 @@ class BufferedPartition:
                 output = Connection(self.actors[source], edge.source.port, sink, 0)
                 self._outputs_from[source].append(output)
         self._answers: dict[tuple[Region, tuple[int, ...]], BlockingCycle | None] = {}
+        self._last_whole: tuple[Depths, ActorGraph] | None = None
 
     def cost(self, buffer: Buffer, depth: int) -> float:
         return self.factory.utilization(self.factory.make(buffer.edge, depth)) if depth else 0
 
     def buffers_in(self, region: Region) -> list[Buffer]:
         return [b for layer in sorted(region) for b in self.buffers_from[layer] if b.sink in region]
+
+    def is_dear(self, region: Region) -> bool:
+        """Whether a region takes too long to solve for every beat of a depth to be tried."""
+        beats = sum(min(buffer.beats, _SIMULATED_BEATS) for buffer in self.buffers_in(region))
+        return beats > _DEAR_STREAMS * _SIMULATED_BEATS
 
     def blocking_cycle(self, region: Region, changes: Depths | None = None) -> BlockingCycle | None:
         """What keeps a region from the period, were the buffers in `changes` to be that deep."""
@@ -89,6 +106,14 @@ class BufferedPartition:
         if question not in self._answers:
             self._answers[question] = self._solve(region, depths)
         return self._answers[question]
+
+    def steady_state(self) -> ActorGraph:
+        """The whole, solved. It must have no critical cycle."""
+        depths = {buffer: buffer.depth for buffer in self.buffers_in(self.whole)}
+        if self._last_whole is None or self._last_whole[0] != depths:
+            self._solve(self.whole, depths)
+        assert self._last_whole and self._last_whole[0] == depths
+        return self._last_whole[1]
 
     def _solve(self, region: Region, depths: Depths) -> BlockingCycle | None:
         actors, outputs = [], []
@@ -103,6 +128,8 @@ class BufferedPartition:
                     buffer_of |= dict.fromkeys(connections, buffer)
         graph = ActorGraph(actors, [*buffer_of, *outputs])
         if (critical := graph.critical_cycle(self.period)) is None:
+            if region == self.whole:
+                self._last_whole = depths, graph
             return None
         full, empty = (
             [buffer_of[connection] for connection in connections if connection in buffer_of]
@@ -117,7 +144,6 @@ class BufferedPartition:
             assert buffer.edge.source and buffer.edge.sink
             source = self.actors[buffer.source], buffer.edge.source.port
             sink = self.actors[buffer.sink], buffer.edge.sink.port
-            buffer.subgraph.clear()  # each has arrays as long as a frame
             if depth:
                 fifo = self.factory.make(buffer.edge, depth)
                 actor = Actor(fifo.layer.schedule(fifo.folding))

@@ -9,17 +9,26 @@ is too slow on its own, so every such cycle passes a full buffer, and deepening 
 3. Long combinational `ready` paths are cut. A cut changes the timing, so all three then run again.
 
 Solving a large graph is dear, so both searches work on small regions and confirm on the whole.
+A cycle that is itself dear to solve, as across a detector's neck, is broken by leaving a buffer
+unbounded, and bypasses.py bounds those at the end.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 
-from finnlike.plan.fifos.buffers import BlockingCycle, Buffer, BufferedPartition, Depths, Region
+from finnlike import progress
+from finnlike.plan.fifos.buffers import (
+    UNBOUNDED,
+    BlockingCycle,
+    Buffer,
+    BufferedPartition,
+    Depths,
+    Region,
+)
+from finnlike.plan.fifos.bypasses import bound_bypasses
 from finnlike.plan.fifos.ready_paths import cut_ready_paths
 
-#: A depth that no stream fills.
-_UNBOUNDED = 1 << 30
 #: Layers in each region of the first scan for critical cycles.
 _FIRST_LENGTH = 8
 #: The most full buffers of one critical cycle that are tried as its only cure.
@@ -30,25 +39,38 @@ _EPSILON = 1e-12
 
 def minimise_depths(graph: BufferedPartition) -> None:
     """Sets the depth of every buffer."""
-    while True:
-        _grow(graph)
-        _trim(graph)
-        if not cut_ready_paths(graph):
-            return
+    nearby = [*(buffer.ends for buffer in graph.buffers), *_stretches(graph, _FIRST_LENGTH)]
+    with progress.track("Sizing FIFOs", total=4) as work:
+        for region in nearby:
+            _break_cycles(graph, region)
+            work.advance(1 / len(nearby))
+        if graph.is_dear(graph.whole):  # these cuts would else each cost a round on the whole
+            cut_ready_paths(graph)
+        while True:
+            _grow(graph, nearby)
+            work.done = max(work.done, 2)
+            _trim(graph)
+            if not cut_ready_paths(graph):
+                break
+        work.done = 3
+        bound_bypasses(graph, work)
 
 
-def _grow(graph: BufferedPartition) -> None:
-    """Breaks the cycles between neighbours, then those in stretches of layers, then the rest."""
-    regions = [*(buffer.ends for buffer in graph.buffers), *_stretches(graph, _FIRST_LENGTH)]
+def _grow(graph: BufferedPartition, regions: list[Region]) -> None:
+    """Breaks the cycles in these regions, and then the rest."""
     while True:
         for region in regions:
-            while cycle := graph.blocking_cycle(region):
-                _break_cycle(graph, cycle)
+            _break_cycles(graph, region)
         if not (cycle := graph.blocking_cycle(graph.whole)):
             return
         _break_cycle(graph, cycle)
         # Networks repeat their blocks, so other cycles of this length are likely.
         regions = list(_stretches(graph, _length_holding(cycle)))
+
+
+def _break_cycles(graph: BufferedPartition, region: Region) -> None:
+    while cycle := graph.blocking_cycle(region):
+        _break_cycle(graph, cycle)
 
 
 def _break_cycle(graph: BufferedPartition, cycle: BlockingCycle) -> None:
@@ -57,6 +79,11 @@ def _break_cycle(graph: BufferedPartition, cycle: BlockingCycle) -> None:
     The cure is the cheaper of two kinds: several light buffers, or any one full buffer alone.
     `cure` is always the cheapest found, so a buffer is tried only at depths that would beat it.
     """
+    if graph.is_dear(cycle.layers):
+        lightest = min(cycle.full, key=Buffer.traffic)
+        lightest.depth = UNBOUNDED
+        lightest.critical_layers |= cycle.layers
+        return
     cure = _deepen_lightest(graph, cycle.layers)
     for buffer in sorted(cycle.full, key=Buffer.traffic)[:_CURES_TRIED]:
         buffer.critical_layers |= cycle.layers
@@ -81,7 +108,7 @@ def _deepen_lightest(graph: BufferedPartition, region: Region) -> Depths:
     while cycle := graph.blocking_cycle(region, cure):
         lightest = min((buffer for buffer in cycle.full if buffer not in cure), key=Buffer.traffic)
         lightest.critical_layers |= cycle.layers
-        cure[lightest] = _UNBOUNDED
+        cure[lightest] = UNBOUNDED
     for buffer in sorted(cure, key=Buffer.traffic, reverse=True):
         depths = [buffer.depth, *_powers_of_two_above(buffer.depth)]
         cure[buffer] = _first_sufficient(graph, buffer, depths, region, cure) or buffer.depth
@@ -116,18 +143,28 @@ def _trim(graph: BufferedPartition) -> None:
     Invariant: at the start of each round, the whole has no critical cycle.
     """
     while True:
-        before = {buffer: buffer.depth for buffer in graph.buffers}
-        for buffer in sorted(graph.buffers, key=lambda b: graph.cost(b, b.depth), reverse=True):
+        before = {buffer: buffer.depth for buffer in graph.buffers if buffer.depth < UNBOUNDED}
+        for buffer in sorted(before, key=lambda b: graph.cost(b, b.depth), reverse=True):
             _shrink(graph, buffer)
         if all(buffer.depth == depth for buffer, depth in before.items()):
             return
         if opened := graph.blocking_cycle(graph.whole):
             similar = map(graph.blocking_cycle, _stretches(graph, _length_holding(opened)))
             for cycle in (opened, *filter(None, similar)):
-                for buffer in graph.buffers_in(cycle.layers):
-                    buffer.critical_layers |= cycle.layers
+                _learn(graph, cycle, before)
             for buffer, depth in before.items():
                 buffer.depth = depth
+
+
+def _learn(graph: BufferedPartition, opened: BlockingCycle, before: Depths) -> None:
+    """Keeps a round of trimming from opening the same cycle again."""
+    if not graph.is_dear(opened.layers):
+        for buffer in graph.buffers_in(opened.layers):
+            buffer.critical_layers |= opened.layers
+        return
+    trimmed = [b for b in graph.buffers_in(opened.layers) if b.depth < before.get(b, 0)]
+    for buffer in [b for b in trimmed if b in opened.full] or trimmed:
+        buffer.min_depth = before[buffer]
 
 
 def _shrink(graph: BufferedPartition, buffer: Buffer) -> None:
@@ -165,11 +202,12 @@ def _lower_bound(graph: BufferedPartition, buffer: Buffer, lowest: int) -> int:
 
 
 def _stretches(graph: BufferedPartition, length: int) -> Iterator[Region]:
-    """Regions of consecutive layers that overlap by half. None if they exceed half the whole."""
+    """Regions of consecutive layers that overlap by half, if they are small and not dear."""
     count = len(graph.actors)
     if 2 * length <= count:
         for start in range(0, count - length // 2, length // 2):
-            yield frozenset(range(start, min(start + length, count)))
+            if not graph.is_dear(region := frozenset(range(start, min(start + length, count)))):
+                yield region
 
 
 def _length_holding(cycle: BlockingCycle) -> int:
@@ -183,4 +221,4 @@ def _length_holding(cycle: BlockingCycle) -> int:
 
 def _powers_of_two_above(depth: int) -> list[int]:
     """The depths that growing tries. Memory comes in such steps, and trimming takes the slack."""
-    return [1 << power for power in range(depth.bit_length(), _UNBOUNDED.bit_length())]
+    return [1 << power for power in range(depth.bit_length(), UNBOUNDED.bit_length())]
