@@ -43,11 +43,16 @@ class Progress:
     def advance(self, amount: float = 1) -> None:
         self.done += amount
 
-    def over(self, items: Collection[_Item]) -> Iterator[_Item]:
-        """The items, each of which counts as one unit once the next is asked for."""
+    def over(self, items: Collection[_Item], worth: float | None = None) -> Iterator[_Item]:
+        """The items, each of which is done once the next is asked for.
+
+        Each is one unit, unless all are `worth` another amount. The total grows to hold them.
+        """
+        worth = len(items) if worth is None else worth
+        self.total = max(self.total, self.done + worth)
         for item in items:
             yield item
-            self.advance()
+            self.advance(worth / len(items))
 
 
 @contextmanager

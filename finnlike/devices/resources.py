@@ -20,10 +20,13 @@ class Resources(NamedTuple):
     dsp: float = 0
 
     def __add__(self, other: Resources) -> Resources:  # type: ignore[override]
-        return Resources(*[a + b for a, b in zip(self, other, strict=True)])
+        # Written out, since the planner adds millions of these.
+        a, b = self, other
+        return Resources(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4])
 
     def __mul__(self, times: float) -> Resources:  # type: ignore[override]
-        return Resources(*[amount * times for amount in self])
+        lut, ff, bram, uram, dsp = self
+        return Resources(lut * times, ff * times, bram * times, uram * times, dsp * times)
 
     def fits_in(self, capacity: Resources) -> bool:
         return all(used <= available for used, available in zip(self, capacity, strict=True))

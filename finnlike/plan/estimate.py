@@ -48,7 +48,12 @@ def layer_cycles(instance: Instance) -> int:
 
 
 def layer_resources(instance: Instance, device: Device | None) -> Resources:
-    return instance.layer.cost(instance.folding, device or REFERENCE_DEVICE)
+    return _cost(instance.layer, instance.folding, device or REFERENCE_DEVICE)
+
+
+@cached(LRUCache(1 << 13), key=lambda layer, *others: (content_key(layer), *others))
+def _cost(layer: Layer, f: Folding, device: Device) -> Resources:
+    return layer.cost(f, device)
 
 
 def resources(design: Design, device: Device | None) -> Resources:

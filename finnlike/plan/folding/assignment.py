@@ -8,7 +8,9 @@ its ends. Register allocators know this form as PBQP. Here a cost is a vector of
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle, islice, pairwise
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -38,7 +40,17 @@ class EdgeCost(NamedTuple):
     costs: Array
 
 
-class AssignmentProblem(NamedTuple):
+class Interfaces(NamedTuple):
+    """A layer's variants, grouped by the formats that they give all its streams."""
+
+    #: For each variant, the number of its group.
+    of_variant: Array
+    #: For each group, its variants. A short row repeats them.
+    variants: Array
+
+
+@dataclass(frozen=True, eq=False)
+class AssignmentProblem:
     #: For each layer, [variant, resource].
     costs: Sequence[Array]
     edges: Sequence[EdgeCost]
@@ -59,11 +71,38 @@ class AssignmentProblem(NamedTuple):
 
     def by_elimination(self, weights: Array) -> Assignment | None:
         """Exact and quick, but it knows no capacity, and may raise TableTooLarge."""
-        factors = [Factor((layer,), costs @ weights) for layer, costs in enumerate(self.costs)]
-        for source, sink, costs in self.edges:
-            by_variant = (costs * weights).sum(-1)[np.ix_(source.formats, sink.formats)]
-            factors.append(Factor((source.layer, sink.layer), by_variant))
-        return minimise([len(costs) for costs in self.costs], factors)
+        # Of the variants that have the same streams, only the cheapest can be chosen.
+        cheapest, factors = [], []
+        for layer, (costs, groups) in enumerate(zip(self.costs, self.interfaces, strict=True)):
+            weighted = (costs @ weights)[groups.variants]
+            rows, columns = np.arange(len(weighted)), weighted.argmin(axis=1)
+            cheapest.append(groups.variants[rows, columns])
+            factors.append(Factor((layer,), weighted[rows, columns]))
+        factors += [Factor(ends, costs @ weights) for ends, costs in self._costs_by_interface]
+        if (chosen := minimise([len(variants) for variants in cheapest], factors)) is None:
+            return None
+        return [int(variants[group]) for variants, group in zip(cheapest, chosen, strict=True)]
+
+    @cached_property
+    def interfaces(self) -> list[Interfaces]:
+        # For each layer, [port, variant]: the format. Zeros serve one with no inner port.
+        formats = [[[0] * len(costs)] for costs in self.costs]
+        for edge in self.edges:
+            for end in (edge.source, edge.sink):
+                formats[end.layer].append(end.formats.tolist())
+        return [_grouped(list(zip(*by_port, strict=True))) for by_port in formats]
+
+    @cached_property
+    def _costs_by_interface(self) -> list[tuple[tuple[int, int], Array]]:
+        """For each stream: its two layers, and [source's group, sink's group, resource]."""
+
+        def formats(end: Endpoint) -> Array:
+            return end.formats[self.interfaces[end.layer].variants[:, 0]]
+
+        return [
+            ((source.layer, sink.layer), costs[np.ix_(formats(source), formats(sink))])
+            for source, sink, costs in self.edges
+        ]
 
     def by_integer_programme(self, weights: Resources, capacity: Resources) -> Assignment | None:
         """The best assignment within `capacity` that HiGHS finds.
@@ -112,3 +151,12 @@ class AssignmentProblem(NamedTuple):
             edges.append(EdgeCost(source, sink, edge.costs[np.ix_(written, read)]))
         costs = [costs[variants] for costs, variants in zip(self.costs, kept, strict=True)]
         return AssignmentProblem(costs, edges)
+
+
+def _grouped(formats: Sequence[tuple[int, ...]]) -> Interfaces:
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for variant, interface in enumerate(formats):
+        groups.setdefault(interface, []).append(variant)
+    numbers, width = {key: n for n, key in enumerate(groups)}, max(map(len, groups.values()))
+    rows = [list(islice(cycle(variants), width)) for variants in groups.values()]
+    return Interfaces(np.array([numbers[interface] for interface in formats]), np.array(rows))

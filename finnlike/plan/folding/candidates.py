@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from math import prod
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from finnlike.plan.folding.pins import PinnedLayer
 from finnlike.plan.goal import Goal
 from finnlike.plan.utilization import resource_weights, utilization
 
-#: Cycles per frame. Slower foldings save next to nothing, and take gigabytes to schedule.
+#: Cycles per frame. Slower foldings save next to nothing.
 _MAX_CYCLES = 1 << 28
 
 
@@ -56,7 +57,7 @@ class Candidate:
     def variants(self) -> list[Variant]:
         """One for each style that the pins allow, cheapest first."""
         space = self.space
-        costs = [(f, space.layer.cost(f, space.device)) for f in space.styles(self.folding)]
+        costs = [(f, space.cost(f)) for f in space.styles(self.folding)]
         variants = (Variant(self, f, cost, utilization(cost, space.weights)) for f, cost in costs)
         return sorted(variants, key=lambda variant: variant.utilization)
 
@@ -68,6 +69,7 @@ class FoldingSpace(PinnedLayer):
         super().__init__(instance, pins, goal.allow_uninitialized)
         self.device = goal.device or REFERENCE_DEVICE
         self.weights = resource_weights(self.device.capacity)
+        self.cost = cache(partial(self.layer.cost, device=self.device))
         self.lane_knobs = [k.name for k in self.layer.declared_knobs.values() if k.counts_lanes]
         foldings = self.foldings()
         weight_bits = max((p.bits for p in instance.parameters if p.is_weight), default=0)
@@ -77,6 +79,13 @@ class FoldingSpace(PinnedLayer):
         foldings.sort(key=lambda f: prod(getattr(f, knob) for knob in self.lane_knobs))
         self.candidates = [Candidate(self, f, self.layer.cycles(f)) for f in foldings]
         self.candidates = self.within(max(_MAX_CYCLES, self.min_cycles))
+
+    def with_uninitialized(self) -> FoldingSpace:
+        """The space with memories that the driver must fill. It keeps the costs that are known."""
+        wider = copy(self)
+        wider.admit_uninitialized()
+        wider.candidates = [Candidate(wider, c.folding, c.cycles) for c in self.candidates]
+        return wider
 
     @property
     def min_cycles(self) -> int:

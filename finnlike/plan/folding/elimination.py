@@ -6,7 +6,8 @@ so with n values to a variable, a chain costs n^2 a layer, and nested forks and 
 """
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from math import isinf, prod
 from typing import NamedTuple
 
@@ -14,13 +15,16 @@ import numpy as np
 
 from finnlike.graph.types import Array
 
-_MAX_TABLE_ENTRIES = 1 << 23
+#: Of all the tables together, which are kept for back-substitution.
+_MAX_ENTRIES = 1 << 25
+
+Scope = tuple[int, ...]
 
 
 class Factor(NamedTuple):
     """A table with an axis for each variable of `scope`, which is in rising order."""
 
-    scope: tuple[int, ...]
+    scope: Scope
     table: Array
 
 
@@ -28,48 +32,56 @@ class TableTooLarge(Exception):
     """Branches cross so much that the graph's treewidth is beyond elimination."""
 
 
-def minimise(sizes: Sequence[int], factors: Iterable[Factor]) -> list[int] | None:
+def minimise(sizes: Sequence[int], factors: Sequence[Factor]) -> list[int] | None:
     """A value below its size for each variable, with the least sum; None if that is infinite."""
-    factors_of: list[dict[int, Factor]] = [{} for _ in sizes]
-
-    def add(factor: Factor) -> None:
-        for variable in factor.scope:
-            factors_of[variable][id(factor)] = factor
-
-    def joint_scope(variable: int) -> list[int]:
-        return sorted({variable}.union(*(factor.scope for factor in factors_of[variable].values())))
-
-    def table_size(variable: int) -> int:
-        return prod(sizes[other] for other in joint_scope(variable))
-
+    scopes = _elimination_order(tuple(sizes), tuple(factor.scope for factor in factors))
+    turn = {variable: number for number, variable in enumerate(scopes)}
+    # Each factor waits with the first of its variables to go.
+    buckets: list[list[Factor]] = [[] for _ in sizes]
     for factor in factors:
-        add(factor)
-    queue = sorted((table_size(variable), variable) for variable in range(len(sizes)))
-    # For each eliminated variable: its best value, given those of its neighbours at the time.
-    best_value: dict[int, Factor] = {}
-    while queue:
-        entries, variable = heapq.heappop(queue)
-        if variable in best_value or entries != table_size(variable):
-            continue  # a stale entry of the queue
-        if entries > _MAX_TABLE_ENTRIES:
-            raise TableTooLarge
-        scope = joint_scope(variable)
+        buckets[min(factor.scope, key=turn.__getitem__)].append(factor)
+    totals: dict[int, Array] = {}
+    for variable, scope in scopes.items():
         total = np.zeros([sizes[other] for other in scope])
-        for key, factor in list(factors_of[variable].items()):
+        for factor in buckets[variable]:
             total += factor.table.reshape([sizes[v] if v in factor.scope else 1 for v in scope])
-            for other in factor.scope:
-                del factors_of[other][key]
-        axis, neighbours = scope.index(variable), tuple(v for v in scope if v != variable)
-        least = total.min(axis)
-        if isinf(least.min()):
+        totals[variable], least = total, total.min(scope.index(variable))
+        if neighbours := tuple(other for other in scope if other != variable):
+            buckets[min(neighbours, key=turn.__getitem__)].append(Factor(neighbours, least))
+        elif isinf(least):
             return None
-        best_value[variable] = Factor(neighbours, total.argmin(axis))
-        add(Factor(neighbours, least))
-        for other in neighbours:
-            heapq.heappush(queue, (table_size(other), other))
 
     # Back-substitution: a variable's neighbours were eliminated after it, so they have values.
     values = [0] * len(sizes)
-    for variable, (neighbours, table) in reversed(best_value.items()):
-        values[variable] = int(table[tuple(values[other] for other in neighbours)])
+    for variable, scope in reversed(scopes.items()):
+        given = tuple(slice(None) if other == variable else values[other] for other in scope)
+        values[variable] = int(totals[variable][given].argmin())
     return values
+
+
+# One problem is solved under many weights.
+@lru_cache(maxsize=4)
+def _elimination_order(sizes: Scope, scopes: tuple[Scope, ...]) -> dict[int, Scope]:
+    """The variables in the order in which they go, each with the scope of its table."""
+    joint = [{variable} for variable in range(len(sizes))]
+    for scope in scopes:
+        for variable in scope:
+            joint[variable].update(scope)
+
+    def table_size(variable: int) -> int:
+        return prod(sizes[other] for other in joint[variable])
+
+    order: dict[int, Scope] = {}
+    queue, total_entries = sorted((table_size(v), v) for v in range(len(sizes))), 0
+    while queue:
+        entries, variable = heapq.heappop(queue)
+        if variable in order or entries != table_size(variable):
+            continue  # a stale entry of the queue
+        if (total_entries := total_entries + entries) > _MAX_ENTRIES:
+            raise TableTooLarge
+        order[variable] = tuple(sorted(joint[variable]))
+        neighbours = joint[variable] - {variable}
+        for other in neighbours:
+            joint[other] = joint[other] - {variable} | neighbours
+            heapq.heappush(queue, (table_size(other), other))
+    return order

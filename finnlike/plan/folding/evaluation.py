@@ -59,21 +59,25 @@ class SizedEvaluator:
         return self.resources(solution).fits_in(self.goal.capacity)
 
     def solve(self, cycles: float, per_layer: Sequence[float] = ()) -> Solution | None:
-        """The least design at this rate that fits the goal's capacity once its FIFOs are in.
-
-        The search knows no FIFOs. So of each resource that overflows, the next attempt holds back
-        what the FIFOs and the overhead took, with a margin that grows from attempt to attempt.
-        """
-        for_layers = capacity = self.goal.capacity
+        """The least design at this rate that fits the goal's capacity once its FIFOs are in."""
+        for_layers = self.goal.capacity
         for attempt in range(_MAX_ATTEMPTS):
-            if (solution := self.search.solve(cycles, per_layer, for_layers)) is None:
-                break
-            if (total := self.resources(solution)).fits_in(capacity):
+            solution = self.search.solve(cycles, per_layer, for_layers)
+            if solution is None or self.fits(solution):
                 return solution
-            reserve = np.subtract(total, solution.resources) * (1 + attempt / 2)
-            reduced = np.where(np.greater(total, capacity), capacity - reserve, for_layers)
-            for_layers = Resources(*reduced.tolist())
+            for_layers = self.held_back(solution, for_layers, attempt)
         return None
+
+    def held_back(self, overflowing: Solution, for_layers: Resources, attempt: int) -> Resources:
+        """What to leave the layers, after a solution within `for_layers` that did not fit.
+
+        Of each resource that overflowed, it holds back what the FIFOs and the overhead took, with
+        a margin that grows from attempt to attempt.
+        """
+        total, capacity = self.resources(overflowing), self.goal.capacity
+        reserve = np.subtract(total, overflowing.resources) * (1 + attempt / 2)
+        reduced = np.where(np.greater(total, capacity), capacity - reserve, for_layers)
+        return Resources(*reduced.tolist())
 
     def _size(self, solution: Solution) -> _Evaluation:
         design, goal = self.design, self.goal

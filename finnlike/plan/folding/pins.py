@@ -14,6 +14,9 @@ class PinnedLayer:
         self._placement = Placement.of(pins.get("ram_style"))
         self._uninitialized = allow_uninitialized or self._placement is Placement.BUS_UNINITIALIZED
 
+    def admit_uninitialized(self) -> None:
+        self._uninitialized = True
+
     def foldings(self) -> list[Folding]:
         """The lane counts that obey the pins, in some style."""
         knobs = self.layer.declared_knobs

@@ -1,52 +1,72 @@
 """Picks the rate at which to fold a design, and decides which part of a goal gives way."""
 
-from collections.abc import Callable, Mapping
 from functools import cached_property
-from math import inf, isqrt
 
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.folding import Pins
 from finnlike.intmath import ceil_div
 from finnlike.plan.folding.evaluation import SizedEvaluator
+from finnlike.plan.folding.fastest import fastest_fitting, fewest_cycles
 from finnlike.plan.folding.latency import reduce_latency
 from finnlike.plan.folding.search import FoldingSearch, Solution
 from finnlike.plan.goal import Goal
 
 #: With no target, the rate is the one that this many MAC lanes give.
 DEFAULT_LANES = 256
-#: The fastest design that fits is found to within this fraction of its cycles.
-_TOLERANCE = 0.01
+#: The fastest design that fits is found to within this fraction of its cycles: where it is to be
+#: built, and where its rate is only reported beside a target that does not fit.
+_TOLERANCE, _REPORTED_TOLERANCE = 0.01, 0.05
+#: A rough fit errs by far less than this factor.
+_ROUGHLY = 2
+
+
+def planner_for(design: Design, goal: Goal, search: FoldingSearch) -> "Planner":
+    """A bitstream cannot fill UltraRAM. The driver must, so weights go there as a last resort."""
+    plain = Planner(design, goal, search)
+    if not (goal.device and goal.capacity.uram) or plain.fitting_as_wanted:
+        return plain
+    if not goal.cycles and plain.fitting:
+        return plain
+    with_uram = Planner(design, goal, search.with_uninitialized())
+    best = with_uram.fitting
+    if best and best is with_uram.fitting_as_wanted:
+        return with_uram
+    # The plain designs are among the others, so they can do no better, and only a tie is sought.
+    plain.fitting = best and plain.evaluator.solve(best.cycles)
+    return with_uram if best and not plain.fitting else plain
 
 
 class Planner:
     """Every rate here is in cycles per frame. Each solution is searched for when first needed."""
 
-    def __init__(self, design: Design, goal: Goal, pins: Mapping[str, Pins]) -> None:
-        self.goal, self.search = goal, FoldingSearch(design, goal, pins)
-        self.evaluator = SizedEvaluator(design, goal, self.search)
+    def __init__(self, design: Design, goal: Goal, search: FoldingSearch) -> None:
+        self.goal, self.search = goal, search
+        self.evaluator = SizedEvaluator(design, goal, search)
         #: None for "max", and for a goal with no rate.
         self.target = goal.cycles if isinstance(goal.cycles, int) else None
-        self._max_cycles = max(space.max_cycles for space in self.search.spaces)
 
     @cached_property
     def slowest_useful(self) -> int:
         """The rate beyond which no MAC layer can be slowed, so that little more is saved."""
         mac_layers = [space for space in self.search.spaces if space.layer.macs]
-        return max((space.max_cycles for space in mac_layers), default=self._max_cycles)
+        return max((space.max_cycles for space in mac_layers), default=self.search.max_cycles)
+
+    @property
+    def _layers_best(self) -> int:
+        return max(space.min_cycles for space in self.search.spaces)
 
     @cached_property
     def wanted(self) -> int:
-        """The rate to aim for: the target, one cycle for "max", and otherwise a default."""
+        """The rate to aim for: the target, the layers' best for "max", and otherwise a default."""
         if self.goal.cycles:
-            return self.target or 1
+            return self.target or self._layers_best
         default = ceil_div(sum(space.layer.macs for space in self.search.spaces), DEFAULT_LANES)
         return min(self.goal.latency or default or self.slowest_useful, self.slowest_useful)
 
     @cached_property
     def unconstrained(self) -> Solution:
         """The design at the wanted rate, or as near as the layers allow, whatever its size."""
-        start = max(self.wanted, *(space.min_cycles for space in self.search.spaces))
-        if (solution := self._fastest(self.search.solve, start, tolerance=0)) is None:
+        search, start = self.search, max(self.wanted, self._layers_best)
+        if (solution := fewest_cycles(search.solve, start, start, search.max_cycles, 0)) is None:
             raise self.search.conflict()
         return solution
 
@@ -56,11 +76,25 @@ class Planner:
         return max(self.wanted, self.unconstrained.cycles)
 
     @cached_property
-    def fitting(self) -> Solution | None:
-        """The design at the wanted rate, or as near as the capacity allows. None if none fits."""
+    def fitting_as_wanted(self) -> Solution | None:
+        """A design that fits at the attainable rate, if one is found."""
+        # Unrolled layers are slow to plan, and "max" seldom has the space for them.
+        is_max, capacity = self.goal.cycles == "max", self.goal.capacity
+        if is_max and not self.search.roughly_fits(self.wanted, capacity * _ROUGHLY):
+            return None
         if self.evaluator.fits(self.unconstrained):
             return self.unconstrained
-        return self._fastest(self.evaluator.solve, self.attainable, _TOLERANCE)
+        return self.evaluator.solve(self.attainable)
+
+    @cached_property
+    def fitting(self) -> Solution | None:
+        """The design at the wanted rate, or as near as the capacity allows. None if none fits."""
+        if self.fitting_as_wanted:
+            return self.fitting_as_wanted
+        is_only_reported = self.target and not self.goal.budget
+        tolerance = _REPORTED_TOLERANCE if is_only_reported else _TOLERANCE
+        start = self.wanted if self.goal.cycles == "max" else self.attainable + 1
+        return fastest_fitting(self.evaluator, start, tolerance)
 
     @property
     def capacity_binds(self) -> bool:
@@ -85,34 +119,12 @@ class Planner:
 
     def _for_rate(self) -> Solution:
         """A budget outranks a target that the layers can reach, and that outranks the device."""
-        unconstrained, fitting = self.unconstrained, self.fitting
-        if fitting is None and self.goal.cycles == "max":
-            smallest = self.search.solve(max(self.slowest_useful, unconstrained.cycles))
-            return smallest or unconstrained
+        fitting = self.fitting
+        if self.goal.cycles == "max":
+            slowest = max(self.slowest_useful, self.wanted)
+            return fitting or self.search.solve(slowest) or self.unconstrained
+        unconstrained = self.unconstrained
         if fitting is None:
             return unconstrained
         target_overfills = self.target and unconstrained.cycles <= self.target < fitting.cycles
         return unconstrained if target_overfills and not self.goal.budget else fitting
-
-    def _fastest(
-        self, solve: Callable[[float], Solution | None], start: int, tolerance: float
-    ) -> Solution | None:
-        """The solution at `start` cycles, or else at the fewest above it that have one.
-
-        An exponential search finds some solution, and a bisection on the geometric mean improves
-        it. Invariant: `failed` is below `start`, or has no solution.
-        """
-        failed, cycles, growth = start - 1, start, 2
-        while (best := solve(cycles)) is None:
-            if cycles > self._max_cycles:  # only a converter can be slower than every layer
-                if (best := solve(inf)) is None:
-                    return None
-                break
-            failed, cycles, growth = cycles, cycles * growth, min(growth * 2, 16)
-        while best.cycles - failed > max(1, tolerance * best.cycles):
-            middle = max(isqrt(failed * best.cycles), failed + 1)
-            if solution := solve(middle):
-                best = solution
-            else:
-                failed = middle
-        return best

@@ -10,34 +10,48 @@ Invariant: whatever is adopted is offered onwards, so a format can spread along 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from finnlike.plan.converters import convertible
 from finnlike.plan.folding.candidates import Candidate, Terminal
+from finnlike.progress import Progress
 
-#: How many of a layer's candidates are costed: those with the fewest lanes.
-_COSTED = 64
-#: How many of the costed candidates are shortlisted: the cheapest.
-_CHEAPEST = 10
-#: How many of the shortlisted candidates are offered to the neighbours to match: the cheapest.
-_OFFERED = 5
+
+class Breadth(NamedTuple):
+    """How many of a layer's candidates pass each stage."""
+
+    #: Those with the fewest lanes.
+    costed: int
+    #: The cheapest of those.
+    shortlisted: int
+    #: The cheapest of those, which the neighbours are offered to match.
+    offered: int
+
+
+#: For a rough answer, for a design, and for a design where the usual lists cannot make one.
+NARROW, USUAL, WIDE = Breadth(6, 3, 2), Breadth(64, 10, 5), Breadth(512, 80, 5)
 
 
 def shortlists(
-    fast_enough: Sequence[list[Candidate]], streams: Sequence[Sequence[Terminal]], breadth: int
+    fast_enough: Sequence[list[Candidate]],
+    streams: Sequence[Sequence[Terminal]],
+    breadth: Breadth,
+    work: Progress,
 ) -> list[list[Candidate]]:
     """For each layer, its cheapest candidates in order of cost, and then those that it adopted.
 
     `streams` has the source and the sink of each stream between layers, in dependency order.
-    `breadth` multiplies the numbers that are costed and shortlisted.
+    Costing takes most of a search, so `work` advances with it: by one at the usual breadth.
     """
-    shortlisted = [_cheapest(candidates, breadth) for candidates in fast_enough]
+    costing = work.over(fast_enough, worth=breadth.costed / USUAL.costed)
+    shortlisted = [_cheapest(candidates, breadth) for candidates in costing]
     adopted: list[list[Candidate]] = [[] for _ in fast_enough]
     narrowest = [_narrowest(candidates) for candidates in fast_enough]
     backwards = [(sink, source) for source, sink in reversed(streams)]
     for offerer, adopter in (*streams, *backwards):
         offerers = shortlisted[offerer.layer]
         # Where a converter can join the ends, a match only saves its cost: try the likely ones.
-        worth_matching = offerers[:_OFFERED] + adopted[offerer.layer]
+        worth_matching = offerers[: breadth.offered] + adopted[offerer.layer]
         # Where none can, a candidate is useless without a match: try every possible partner.
         must_match = [c for c in offerers if not convertible(offerer.stream(c))]
         partners = adopter.by_stream((fast_enough if must_match else narrowest)[adopter.layer])
@@ -49,10 +63,10 @@ def shortlists(
     return shortlisted
 
 
-def _cheapest(candidates: list[Candidate], breadth: int) -> list[Candidate]:
+def _cheapest(candidates: list[Candidate], breadth: Breadth) -> list[Candidate]:
     """Each is ranked in its cheapest style. A tie goes to fewer lanes."""
-    costed = sorted(candidates[: _COSTED * breadth], key=lambda c: c.variants[0].utilization)
-    return costed[: _CHEAPEST * breadth]
+    costed = sorted(candidates[: breadth.costed], key=lambda c: c.variants[0].utilization)
+    return costed[: breadth.shortlisted]
 
 
 def _narrowest(candidates: list[Candidate]) -> list[Candidate]:

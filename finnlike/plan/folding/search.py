@@ -1,6 +1,10 @@
 """The folding of a whole design that has the least utilization at a given rate."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +17,16 @@ from finnlike.plan.converters import convertible
 from finnlike.plan.folding.assignment import Assignment, AssignmentProblem
 from finnlike.plan.folding.candidates import FoldingSpace, Variants
 from finnlike.plan.folding.edge_costs import DesignStreams
-from finnlike.plan.folding.lagrangian import cheapest_within
-from finnlike.plan.folding.pruning import shortlists
+from finnlike.plan.folding.lagrangian import blend_fits, cheapest_within
+from finnlike.plan.folding.pruning import NARROW, USUAL, WIDE, Breadth, shortlists
 from finnlike.plan.goal import UNLIMITED, Goal
 from finnlike.plan.utilization import resource_weights, utilization
+from finnlike.progress import Progress
 
 #: Utilizations within this fraction of each other are too close for the estimates to rank.
 NEAR_TIE = 0.025
 #: The penalties on a MAC lane, in LUTs, with which a near tie is sought.
 _LANE_PENALTIES = (2, 1, 0.5)
-#: The shortlists grow by this factor, once, if no design can be made of them.
-_WIDE_BREADTH = 8
 
 
 class Solution(NamedTuple):
@@ -35,13 +38,26 @@ class Solution(NamedTuple):
     utilization: float
 
 
+class _Choice(NamedTuple):
+    variants: Variants
+    problem: AssignmentProblem
+    #: The least assignment, whatever its size.
+    cheapest: Assignment
+
+
 class FoldingSearch:
     """Keeps what it learns of layers and converters from one rate to the next."""
 
-    def __init__(self, design: Design, goal: Goal, pins: Mapping[str, Pins]) -> None:
+    def __init__(
+        self, design: Design, goal: Goal, pins: Mapping[str, Pins], work: Progress | None = None
+    ) -> None:
+        #: Counts the searches.
+        self._work = work or Progress(0)
         device = goal.device or REFERENCE_DEVICE
         self.weights = resource_weights(device.capacity)
         self.spaces = [FoldingSpace(i, pins.get(i.name, {}), goal) for i in design.layers]
+        #: Those of the slowest candidate of any layer.
+        self.max_cycles = max(space.max_cycles for space in self.spaces)
         self._streams = DesignStreams(design, device.traits)
 
     def solve(
@@ -55,30 +71,42 @@ class FoldingSearch:
         is confirmed. Whatever proves too slow is out of the next round, so the rounds end.
         """
         limits = [min(cycles, limit) for limit in per_layer] or [cycles] * len(self.spaces)
-        breadth = 1
-        while all(fast_enough := list(map(FoldingSpace.within, self.spaces, limits))):
-            candidates = shortlists(fast_enough, self._streams.inner, breadth)
-            # Styles do not affect streams, so only a capacity can make a dearer one worth having.
-            variants = [[c.variants[0] for c in layer] for layer in candidates]
-            problem = self._streams.problem(variants, cycles)
-            if (assignment := problem.cheapest(self.weights)) is None:
-                if breadth == _WIDE_BREADTH:
-                    break
-                breadth = _WIDE_BREADTH
-                continue
+        while choice := self._choice(cycles, limits, USUAL):
+            variants, problem, assignment = choice
             if problem.total(assignment).fits_in(capacity):
                 assignment = self._with_fewer_lanes(problem, variants, assignment, capacity)
+            elif (within := cheapest_within(problem, self.weights, capacity)) is None:
+                break
             else:
-                variants = [[v for c in layer for v in c.variants] for layer in candidates]
-                problem = self._streams.problem(variants, cycles)
-                if (assignment := cheapest_within(problem, self.weights, capacity)) is None:
-                    break
+                assignment = within
             chosen = [layer[number] for layer, number in zip(variants, assignment, strict=True)]
             confirmed = [variant.candidate.confirm() for variant in chosen]
             slowest = max(*confirmed, self._streams.confirm(chosen))
             if slowest <= cycles and np.less_equal(confirmed, limits).all():
                 foldings, total = tuple(v.folding for v in chosen), problem.total(assignment)
                 return Solution(foldings, slowest, total, utilization(total, self.weights))
+        return None
+
+    def roughly_fits(self, cycles: float, capacity: Resources) -> bool:
+        """A quick guess at whether `solve` would find a design, from few candidates."""
+        choice = self._choice(cycles, [cycles] * len(self.spaces), NARROW)
+        return choice is not None and blend_fits(choice.problem, self.weights, capacity)
+
+    def with_uninitialized(self) -> FoldingSearch:
+        wider = copy(self)
+        wider.spaces = [space.with_uninitialized() for space in self.spaces]
+        return wider
+
+    def _choice(self, cycles: float, limits: Sequence[float], breadth: Breadth) -> _Choice | None:
+        """The problem among the shortlists, which are widened if no design can be made of them."""
+        if not all(fast_enough := list(map(FoldingSpace.within, self.spaces, limits))):
+            return None
+        for width in (width for width in (NARROW, USUAL, WIDE) if width >= breadth):
+            candidates = shortlists(fast_enough, self._streams.inner, width, self._work)
+            variants = [[v for c in layer for v in c.variants] for layer in candidates]
+            problem = self._streams.problem(variants, cycles)
+            if (assignment := problem.cheapest(self.weights)) is not None:
+                return _Choice(variants, problem, assignment)
         return None
 
     def _with_fewer_lanes(
@@ -90,13 +118,13 @@ class FoldingSearch:
         penalty on each lane, and the heaviest penalty whose answer is a near tie wins.
         """
         lanes = [
-            np.array([Resources(lut=space.layer.mac_lanes(v.folding)) for v in layer])
+            np.outer([space.layer.mac_lanes(v.folding) for v in layer], Resources(lut=1))
             for space, layer in zip(self.spaces, variants, strict=True)
         ]
         near_tie = utilization(problem.total(least), self.weights) * (1 + NEAR_TIE)
         for penalty in _LANE_PENALTIES:
             costs = [cost + penalty * n for cost, n in zip(problem.costs, lanes, strict=True)]
-            assignment = problem._replace(costs=costs).cheapest(self.weights) or least
+            assignment = replace(problem, costs=costs).cheapest(self.weights) or least
             total = problem.total(assignment)
             if utilization(total, self.weights) <= near_tie and total.fits_in(capacity):
                 return assignment
