@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from finnlike.frontend import InputSpec
+from finnlike.frontend.read.probes import results_on_zeros
+from finnlike.graph.graph import Graph
 from tests.networks.net import Built, Net, built
 
 FAR = np.iinfo(np.int64).max
@@ -56,3 +58,20 @@ def test_a_large_frame_is_stored_in_as_little_as_a_small_one():
     assert {"Select", "Reorder", "Pad", "Concat"} < set(large.kinds)
     assert large.kinds == small.kinds
     assert large.model.model.ByteSize() < 1.1 * small.model.model.ByteSize()
+
+
+SIZED_BY_RUNNING = {
+    "resize": lambda net, x: net.Resize(x, "", [1, 0.5, 1.1, 0.7]),
+    "pool": lambda net, x: net.MaxPool(x, kernel_shape=[3, 2], strides=[2, 4], ceil_mode=1),
+    "quantizer": lambda net, x: net.quant(x, np.reshape([1, 2, 4], (3, 1, 1))),
+    "quantizer that broadcasts": lambda net, x: net.quant(x, np.ones((2, 1, 1, 1))),
+}
+
+
+@pytest.mark.parametrize("kind", SIZED_BY_RUNNING)
+def test_the_shapes_of_a_large_frame_are_those_that_running_it_gives(kind):
+    net = Net()
+    y = SIZED_BY_RUNNING[kind](net, net.input((1, 3, 170, 210)))
+    graph = Graph.from_model(net.model())
+    (found,) = results_on_zeros(graph.nodes[-1], graph, is_elementwise="quantizer" in kind)
+    assert (found.dims, found.dtype) == (net[y].shape, net[y].dtype)

@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 from finnlike.errors import ModelError
 from finnlike.frontend.read.limits import MAX_COMPUTED, check_elements, check_result, check_weights
+from finnlike.frontend.read.probes import results_on_zeros
 from finnlike.graph.elementwise import quantized_dtype
 from finnlike.graph.graph import DOMAIN, Graph, Info, Node
 from finnlike.graph.host import is_constant, run_host_node
@@ -90,9 +91,7 @@ def infer_results(node: Node, graph: Graph) -> list[Info | None]:
         return inferred
     if has_schema and not _worth_running(node, graph, inferred):
         return inferred
-    computed = (name for name in given if name not in graph.constants)
-    zeros = {name: np.zeros(graph.shape(name), given[name].dtype) for name in computed}
-    return [Info(y.shape, y.dtype) for y in run_host_node(node, graph, zeros)]
+    return results_on_zeros(node, graph, is_elementwise=node.op_type in QUANTIZING)
 
 
 def _worth_running(node: Node, graph: Graph, inferred: list[Info | None]) -> bool:
@@ -103,7 +102,11 @@ def _worth_running(node: Node, graph: Graph, inferred: list[Info | None]) -> boo
     if not computed or any(info.dtype.kind != "f" for info in computed):  # zero may be illegal
         return node.op_type in QUANTIZING
     # ONNX's inference and onnxruntime disagree on some sizes, and the latter runs the model.
-    disputed = node.attrs.get("ceil_mode") or node.op_type in ("Upsample", "Resize")
+    stated_sizes = graph.operand(node, 3) if node.op_type == "Resize" else None
+    is_stated = stated_sizes is not None and stated_sizes.size
+    rounds_sizes = not is_stated or "keep_aspect_ratio_policy" in node.attrs
+    resizes = node.op_type in ("Upsample", "Resize") and rounds_sizes
+    disputed = node.attrs.get("ceil_mode") or resizes
     sizes = (prod(map(int, info.dims or ())) for info in (*computed, *inferred) if info)
     return bool(disputed) or max(sizes) <= _QUICK
 
