@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import Field, fields
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ def load_fields(kind: type[Layer], saved: Saved) -> Layer:
     return kind(**values, **saved.arrays)
 
 
+@cache
 def _given_fields(kind: type[Layer]) -> list[Field[Any]]:
     """The fields that the constructor takes. The class derives the others."""
     return [spec for spec in fields(kind) if spec.init]
@@ -67,12 +69,15 @@ def _given_fields(kind: type[Layer]) -> list[Field[Any]]:
 
 def _compact(values: Array) -> Array:
     """Whole numbers take the smallest signed type. Any others stay as they are."""
+    if values.dtype == np.int8:
+        return values
     with suppress(ValueError, OverflowError, StopIteration):  # not finite, or too large
         if np.array_equal(integers := narrowed(values), values):
             return integers
     return values
 
 
+@cache
 def _declared_types(spec: Field[Any]) -> set[str]:
     """The type names in a field's annotation, which may be text that cannot be evaluated."""
     return set(re.findall(r"\w+(?![\w.])", str(spec.type))) - {"class", "None", "Optional"}

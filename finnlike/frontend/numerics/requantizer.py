@@ -32,10 +32,13 @@ from finnlike.frontend.numerics.exact import FLOAT64_ERROR, TO_ODD, ExactQuantiz
 from finnlike.frontend.numerics.hull import binding_constraints
 from finnlike.frontend.numerics.staircase import QuantizedFunction
 from finnlike.graph.types import MAX_BITS, Array
+from finnlike.intmath import ceil_div
 from finnlike.layers.parts.rounding import MAX_DROPPED_BITS, RoundingShift, truncated_product
 
 #: Up to this many thresholds or codes of a channel, taking each is quicker than finding their hull.
 _SHORT_PROOF = 1 << 11
+#: The precision is first sought on this many channels.
+_SAMPLED_CHANNELS = 32
 #: Constraints are made in blocks of about this many, so memory does not grow with the levels.
 _BLOCK = 1 << 17
 #: The source is replayed round this many thresholds of a requantizer, and at this many codes of a
@@ -178,18 +181,29 @@ class _RequantizerSearch:
         if ties.rule != "up":  # a tie is told by its remainder, so there must be one
             precisions = range(max(precisions.start, 1), precisions.stop)
 
-        def solves_sample(precision: int) -> bool:
-            return self._solve(precision, ties, [self._sample]) is not None
-
         def solve_all(precision: int) -> Requantizer | None:
             others = () if self.by_hull else map(self._constraints, self._blocks[1:])
             return self._solve(precision, ties, chain([self._sample], others))
 
-        if not precisions or not solves_sample(precisions[-1]):
+        def unsolved(precision: int, channels: Array) -> Array:
+            least, greatest = self._bias_bounds(precision, ties, self._sample, channels)
+            return np.asarray(channels[~(least <= greatest).any(axis=0)])
+
+        # One block of a few channels rules out most precisions.
+        channels = np.arange(self.function.channels)
+        few = channels[:: ceil_div(len(channels), _SAMPLED_CHANNELS)]
+        if not precisions or unsolved(precisions[-1], few).size:
             return None
-        # One block rules out most precisions. Those that remain meet all blocks, the least first.
-        candidates = precisions[bisect_left(precisions, True, key=solves_sample) :]
-        return next(filter(None, map(solve_all, candidates)), None)
+        first = bisect_left(precisions, True, key=lambda bits: not unsolved(bits, few).size)
+        # Those that remain meet all channels and then all blocks, the least first.
+        for precision in precisions[first:]:
+            if len(few) < self.function.channels and channels.size:
+                channels = unsolved(precision, channels)
+                if channels.size:
+                    continue
+            if requantizer := solve_all(precision):
+                return requantizer
+        return None
 
     @cached_property
     def _greatest_shift(self) -> int:
@@ -235,19 +249,12 @@ class _RequantizerSearch:
     def _solve(
         self, precision: int, ties: _TieHandling, blocks: Iterable[LevelConstraints]
     ) -> Requantizer | None:
-        """The factors that work are an interval round the slope, so the two nearest are tried.
-
-        Each channel takes the nearer one if both work, and the bias that is nearest to 0.
-        """
-        rounding = ties.with_shift(min(precision, self._greatest_shift))
-        dropped_bits = precision - rounding.shift
-        scaled = np.ldexp(self.slope, precision)
-        nearest = np.rint(scaled)
-        factors = np.stack([nearest, nearest + np.sign(scaled - nearest)]).astype(np.int64)
+        """Each channel takes the nearer factor if both work, and the bias that is nearest to 0."""
+        factors, (rounding, dropped_bits) = self._factors(precision), self._shifts(precision, ties)
         least = np.full((len(factors), self.function.channels), -_UNBOUNDED)
         greatest = -least
         for constraints in blocks:
-            lower, upper = self._bias_bounds(factors, dropped_bits, rounding, constraints)
+            lower, upper = self._bias_bounds(precision, ties, constraints, slice(None))
             least, greatest = np.maximum(least, lower), np.minimum(greatest, upper)
             if not (least <= greatest).any(axis=0).all():
                 return None
@@ -255,26 +262,41 @@ class _RequantizerSearch:
         factor, bias = (self.sign * factors)[..., 0][chosen], np.clip(0, least, greatest)[chosen]
         return Requantizer(factor, bias, rounding, self.lo, self.hi, dropped_bits)
 
+    def _factors(self, precision: int) -> Array:
+        """The factors that work are an interval round the slope, so the two nearest are tried."""
+        scaled = np.ldexp(self.slope, precision)
+        nearest = np.rint(scaled)
+        return np.stack([nearest, nearest + np.sign(scaled - nearest)]).astype(np.int64)
+
+    def _shifts(self, precision: int, ties: _TieHandling) -> tuple[RoundingShift, int]:
+        """The rounding, and the bits that are dropped from each product before it."""
+        rounding = ties.with_shift(min(precision, self._greatest_shift))
+        return rounding, precision - rounding.shift
+
     def _bias_bounds(
         self,
-        factors: Array,
-        dropped_bits: int,
-        rounding: RoundingShift,
+        precision: int,
+        ties: _TieHandling,
         constraints: LevelConstraints,
+        channels: Array | slice,
     ) -> tuple[Array, Array]:
         """The least and the greatest bias that meet the constraints, as [factor, channel].
 
         A constraint does not bind if no code in range has to meet it, or if the clamp meets it.
         """
-        reached_code, reached_level, short_code, short_level = constraints
+        rounding, dropped_bits = self._shifts(precision, ties)
+        factors = self._factors(precision)[:, channels]
+        first_code, last_code = self.first_code[channels], self.last_code[channels]
+        by_channel = (part[channels] if part.ndim > 1 else part for part in constraints)
+        reached_code, reached_level, short_code, short_level = by_channel
 
         def bias_to_reach(level: Array, code: Array) -> Array:
             total = rounding.least_total(np.clip(level, self.lo + 1, self.hi))
-            code = np.clip(code, self.first_code, self.last_code)
+            code = np.clip(code, first_code, last_code)
             return np.asarray(total - truncated_product(factors, code, dropped_bits))
 
-        binds_below = (reached_code <= self.last_code) & (reached_level > self.lo)
-        binds_above = (short_code >= self.first_code) & (short_level <= self.hi)
+        binds_below = (reached_code <= last_code) & (reached_level > self.lo)
+        binds_above = (short_code >= first_code) & (short_level <= self.hi)
         enough = bias_to_reach(reached_level, reached_code)
         too_much = bias_to_reach(short_level, short_code)
         least = enough.max(axis=-1, where=binds_below, initial=-_UNBOUNDED)
