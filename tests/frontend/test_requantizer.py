@@ -8,6 +8,7 @@ from qonnx.custom_op.general.quant import resolve_rounding_mode
 
 from finnlike.frontend.numerics import requantizer
 from finnlike.frontend.numerics.hull import hull_corners
+from finnlike.graph.runtime import open_session
 from tests.frontend.test_quantizers import every_code
 from tests.networks.net import Built, Net, built
 
@@ -38,6 +39,16 @@ def test_every_mode_at_every_width(datatype, gain, scale, bits, zero, mode):
     x, codes = every_code(net, datatype)
     net.quant(net.Mul(x, float(gain)), scale, bits, zero=zero, mode=mode)
     assert assert_equal_to_qonnx(net, codes).kinds == ["Requantize"]
+
+
+def test_zero_points_of_both_parities_keep_their_ties():
+    net, scale, zero = Net(opset=21), [2.0, 2.0, 6.0], np.int16([0, 30001, -7])
+    codes = np.arange(-8192, 8192, dtype=np.float32)[:, None].repeat(3, axis=1)
+    net.QuantizeLinear(net.input(codes.shape, "INT14"), scale, zero)
+    result = Built(net.model())
+    assert set(result.kinds) == {"Requantize"}
+    (expected,) = open_session(net.model().model.SerializeToString()).run(None, {"x0": codes})
+    np.testing.assert_array_equal(result(codes), expected)
 
 
 @pytest.mark.parametrize("zero", [np.int16(0), np.int16(-7), np.uint16(32769), np.uint8(128)])

@@ -79,7 +79,9 @@ def requantized(
         # The codes are sums. Counting their own error lets the factors do with fewer bits.
         exact = exact.over_range(*extent, _SIMPLE_BITS_AFTER_A_SUM)
         exact = exact.after_sum(total, terms=int(np.count_nonzero(writer.weights, axis=1).min()))
-        fit = fit_requantizer(function, exact)
+        fit = fit_requantizer(function, exact) or fit
+    if fit is None and levels > _MANY_LEVELS and np.ptp(exact.parity):
+        return _with_even_zero_points(builder, channels, function, exact)
     if fit is None and levels > _MANY_LEVELS:
         # Clamping the codes first frees the bits that only saturated results would need.
         lo, hi = unsaturated_codes(function, exact)
@@ -101,6 +103,19 @@ def requantized(
     )
     y = builder.emit(layer, [x], fit.lo, fit.hi, x.index)
     return _clamped_apart(builder, y, channels, fit)
+
+
+def _with_even_zero_points(
+    builder: LayerBuilder, channels: Channels, function: QuantizedFunction, exact: ExactQuantizer
+) -> Value | None:
+    """A layer has one rule for ties, so the last 1 of each odd zero point is left pending."""
+    odd, grid = exact.parity, function.grid
+    function = replace(function, grid=replace(grid, offset=grid.offset + grid.scale * odd[:, 0]))
+    exact = replace(exact, intercept=exact.intercept - odd, zero=exact.zero - odd, parity=0 * odd)
+    if (y := requantized(builder, channels, function, exact)) is None:
+        return None
+    y, levels = to_affine(builder, y)
+    return y.scaled(1, levels.offset + channels.spread(odd[:, 0]))
 
 
 def _clamped_apart(builder: LayerBuilder, y: Value, channels: Channels, fit: Requantizer) -> Value:
