@@ -18,7 +18,7 @@ from finnlike.dataflow.loop import OffsetLoop, factored, merged, offsets_of
 from finnlike.graph.types import Array, Shape
 
 #: The indices that are taken along one axis.
-Picks: TypeAlias = "range | Array | Order"
+Picks: TypeAlias = "Sequence[int] | Array | Order"
 
 
 @dataclass(frozen=True)

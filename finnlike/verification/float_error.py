@@ -184,7 +184,8 @@ class ErrorBounds:
 
         from_centre = node.attrs.get("coordinate_transformation_mode") == "half_pixel_symmetric"
         drift, terms, weight_bit = np.zeros(x.shape), 1, 1.0
-        for axis, indices in enumerate(np.indices(x.shape, sparse=True)):
+        ramps: tuple[Array, ...] = np.indices(x.shape, sparse=True)
+        for axis, indices in enumerate(ramps):
             # A ramp gives the positions. Other axes' weights may add an error, but never hide one.
             positions = resized(np.broadcast_to(indices, x.shape))
             if positions.shape[axis] == indices.size and np.allclose(positions, indices):

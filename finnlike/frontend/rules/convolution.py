@@ -85,7 +85,7 @@ def _by_phase(taps: Array, geometry: Geometry, phase_kernel: Shape) -> Array:
     filled = map(slice, [0] * geometry.rank, geometry.extent, geometry.dilation)
     kernel = dilated[(slice(None), *filled)]
     kernel[...] = taps.reshape(kernel.shape)
-    tap_axes, phase_axes = (range(first, 1 + split.size, 2) for first in (1, 2))
+    tap_axes, phase_axes = (tuple(range(first, 1 + split.size, 2)) for first in (1, 2))
     phases = np.flip(dilated.reshape(groups, *split.ravel(), inputs, outputs), tap_axes)
     by_tap = phases.transpose(0, *tap_axes, -2, *phase_axes, -1)
     return by_tap.reshape(groups, prod(phase_kernel), inputs, -1)

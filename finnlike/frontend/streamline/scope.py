@@ -54,8 +54,8 @@ class Scope:
         self._layouts = layouts
 
     def checkpoint(self) -> Checkpoint:
-        tables = self.values, self.host.grids, self.builder.layers, self.host.graph.nodes
-        return Checkpoint(*map(len, tables))
+        host, layers = self.host, self.builder.layers
+        return Checkpoint(len(self.values), len(host.grids), len(layers), len(host.graph.nodes))
 
     def rewind(self, to: Checkpoint) -> None:
         """Forgets all that has been converted since the checkpoint."""

@@ -75,7 +75,8 @@ class _Flow:
         self._layers = design.layers
         self._writers = {stream: i for i in design.layers for stream in i.outputs}
         self._readers = defaultdict[str, list[Instance | Node]](list)
-        for reader in (*design.layers, *design.graph.nodes):
+        readers: list[Instance | Node] = [*design.layers, *design.graph.nodes]
+        for reader in readers:
             for name in reader.inputs if isinstance(reader, Instance) else reader.reads:
                 self._readers[name].append(reader)
 
