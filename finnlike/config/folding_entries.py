@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from finnlike.config.documents import read_document
 from finnlike.config.finn_names import FinnNode
-from finnlike.dataflow.folding import STANDARD_KNOBS, Knob
+from finnlike.dataflow.folding import PIPELINING, STANDARD_KNOBS, Knob
 from finnlike.dataflow.layer import LAYER_TYPES, Layer
 from finnlike.errors import ConfigError, suggestion
 from finnlike.validation import (
@@ -32,6 +32,7 @@ STANDARD_KNOBS_BY_KEY = {knob.key: knob for knob in STANDARD_KNOBS.values()}
 _Memory = Annotated[str, OneOf("auto", "distributed", "block", "ultra")]
 _Depth = Annotated[int, Between(0, 2**30 - 1)]
 _Backend = Annotated[str, OneOf("hls", "rtl")]
+_Pipelining = Annotated[int, Between(-64, 64)]
 #: For a knob that a layer declares itself. The planner checks that the knob has this value.
 _KnobValue = Annotated[Any, either(lambda v: isinstance(v, str) and not v.isdigit(), str, Count)]
 
@@ -62,6 +63,7 @@ _KNOB_ATTRIBUTES: dict[str, Any] = {
     **dict.fromkeys(STANDARD_KNOBS_BY_KEY, PositiveCount),
     "ram_style": _Memory,
     "resType": Annotated[str, OneOf("auto", "lut", "dsp", "divider")],
+    PIPELINING.key: Annotated[Any, either(lambda v: v == "auto", str, _Pipelining)],
     "parallel_window": Boolean,
 }
 

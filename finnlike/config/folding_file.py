@@ -11,6 +11,7 @@ from finnlike.config.documents import write_json
 from finnlike.config.finn_names import FinnNames
 from finnlike.config.folding_entries import DEFAULTS, Attributes, FoldingEntries, knobs_by_key
 from finnlike.dataflow.design import Design
+from finnlike.dataflow.folding import PIPELINING
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.parameters import Placement
@@ -84,6 +85,9 @@ class FoldingFile:
                 raise ConfigError(f"{instance.name} has no setting {key}. Remove it.")
             if key in knobs and value != "auto":
                 pins[knobs[key].name] = value
+        own_entry = self._file.by_name.get(instance.name, {})
+        if PIPELINING.key not in attributes and _is_complete(own_entry, instance.layer):
+            pins[PIPELINING.name] = 0
         if attributes.get("mem_mode") == "external":
             if _can_stream(instance.layer):
                 pins["ram_style"] = "external"
@@ -186,6 +190,13 @@ def _supported(instance: Instance, attributes: Attributes) -> Attributes:
         if key in knobs or key in folding_entries.NON_KNOB_ATTRIBUTES:
             kept[key] = value
     return kept
+
+
+def _is_complete(entry: Attributes, layer: Layer) -> bool:
+    """Whether an entry describes a whole pipeline, whose latency the file's FIFOs may rely on."""
+    knobs = knobs_by_key(layer).keys()
+    standard = knobs & folding_entries.STANDARD_KNOBS_BY_KEY.keys()
+    return PIPELINING.key in knobs and standard <= entry.keys()
 
 
 def _can_stream(layer: Layer) -> bool:

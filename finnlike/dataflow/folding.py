@@ -33,10 +33,17 @@ class Folding(NamedTuple):
     #: The arithmetic: "lut", "dsp", or one that the layer adds in `styles`.
     res_type: str = "lut"
 
+    @property
+    def pipelining(self) -> int:
+        """The value of the knob PIPELINING, which every folding has. Its default is not stored."""
+        return 0
+
     def with_knobs(self, **values: Any) -> Folding:
         """A copy with these values. Unlike `_replace`, it can add knobs that are not standard."""
         values = self._asdict() | values
         standard = [values.pop(name) for name in self._fields]
+        if values.get(PIPELINING.name) == 0:
+            del values[PIPELINING.name]
         if not values:
             return Folding(*standard)
         extended = _ExtendedFolding(*standard)
@@ -49,6 +56,10 @@ class _ExtendedFolding(Folding):
 
     It is a class apart so that the usual folding is hashed and compared as a bare tuple.
     """
+
+    @property
+    def pipelining(self) -> int:
+        return int(vars(self).get(PIPELINING.name, 0))
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | vars(self)
@@ -90,6 +101,10 @@ class Knob:
         if set(map(type, self.values)) not in ({int}, {str}):
             raise ModelError(f"The knob {self.name!r} needs values: all int, or all str.")
 
+
+#: Register depth. 0 is a layer's usual pipeline, each value below it has more logic between
+#: registers, and each above it less. `Layer.pipelinings` lists a layer's values.
+PIPELINING = Knob("pipelining", (0,))
 
 #: The fields of Folding. A layer lists its lane counts itself, so these have only the default.
 STANDARD_KNOBS = {

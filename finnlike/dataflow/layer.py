@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, ClassVar
 
-from finnlike.dataflow.folding import STANDARD_KNOBS, Folding, Knob, Pins
+from finnlike.dataflow.folding import PIPELINING, STANDARD_KNOBS, Folding, Knob, Pins
 from finnlike.dataflow.kernel import Kernel
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.parameters import LayerParameter
 from finnlike.dataflow.schedule import Schedule
 from finnlike.dataflow.store import Store
 from finnlike.dataflow.stream import Ports
-from finnlike.devices import Device, Resources
+from finnlike.devices import Device, Family, Resources
+from finnlike.devices.delay import HANDSHAKE, Paths
 from finnlike.errors import ModelError
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array, Tensor
@@ -85,6 +86,12 @@ class Layer(ABC):
         hls_class, rtl_class = _defining_class(cls, "hls"), _defining_class(cls, "rtl")
         if hls_class is not Layer and is_built_in(hls_class) and not is_built_in(rtl_class):
             cls.hls = Layer.hls  # type: ignore[method-assign]
+        # Nor need other RTL, or another schedule, follow the library's register depths.
+        has_own_timing = not (
+            is_built_in(rtl_class) and is_built_in(_defining_class(cls, "schedule"))
+        )
+        if has_own_timing and is_built_in(_defining_class(cls, "pipelinings")):
+            cls.pipelinings = Layer.pipelinings  # type: ignore[method-assign]
         # Likewise, what the library says of its own `execute` does not hold for another.
         if not is_built_in(_defining_class(cls, "execute")):
             for member in ("only_copies", "independent_axes"):
@@ -173,6 +180,14 @@ class Layer(ABC):
         """
         return ()
 
+    def pipelinings(self, f: Folding) -> Sequence[int]:
+        """The values of the knob PIPELINING in the style `f`, with the fewest registers first.
+
+        0 is among them, and all have the same streams and rate. The planner takes the first whose
+        `delay` suits the clock.
+        """
+        return (0,)
+
     # The hardware at one folding
 
     @abstractmethod
@@ -191,6 +206,14 @@ class Layer(ABC):
     @abstractmethod
     def cost(self, f: Folding, device: Device) -> Resources:
         """The estimated resources of the RTL on `device`, which the planner minimises."""
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        """The logic between registers, on each path of the RTL that could be its longest."""
+        return {"handshake": HANDSHAKE}
+
+    def delay(self, f: Folding, device: Device) -> float:
+        """The nanoseconds that the longest of `paths` takes on `device`."""
+        return max(map(device.delay, self.paths(f, device.traits).values()))
 
     @abstractmethod
     def rtl(self, f: Folding) -> Module:
@@ -263,6 +286,8 @@ def _as_knob(kind: type[Layer], knob: str | Knob) -> Knob:
     """An entry of `kind.knobs` as a Knob, once it is known to be one that can be saved."""
     if knob == "ram_style":
         return replace(STANDARD_KNOBS["ram_style"], values=kind.ram_styles)
+    if knob is PIPELINING:
+        return PIPELINING
     if knob in STANDARD_KNOBS:
         return STANDARD_KNOBS[str(knob)]
     taken = {*dir(Folding), *NODE_ATTRIBUTES, *(known.key for known in STANDARD_KNOBS.values())}

@@ -36,6 +36,10 @@ class Logic(NamedTuple):
         return Logic(*(count * times for count in self))
 
 
+#: Paths by what they do, such as "accumulator". Reports name the longest.
+Paths = dict[str, Logic]
+
+
 def fanout(loads: float) -> Logic:
     """A net with this many loads. They cover an area, and the wire crosses its side."""
     return Logic(spread=loads**0.5)
@@ -44,6 +48,10 @@ def fanout(loads: float) -> Logic:
 def carry_chain(bits: float) -> Logic:
     """An adder of two terms, a counter or a comparator."""
     return Logic(chains=1, carry_bits=bits)
+
+
+#: A handshake that steps a counter, which every layer has.
+HANDSHAKE = Logic(luts=3)
 
 
 @dataclass(frozen=True)

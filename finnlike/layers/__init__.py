@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from finnlike.dataflow.folding import Folding, Knob, Pins
+from finnlike.dataflow.folding import PIPELINING, Folding, Knob, Pins
 from finnlike.dataflow.layer import Layer, NodeView, Refusal
 from finnlike.dataflow.module import Bits, Image, Module
 from finnlike.dataflow.parameters import LayerParameter, Placement
@@ -11,9 +11,11 @@ from finnlike.dataflow.schedule import Landing, Read, Schedule, Wait, Write, reg
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, elementwise_lanes, elementwise_stream
 from finnlike.devices import Device, Resources
+from finnlike.devices.delay import Logic
 from finnlike.graph.types import IntType, Tensor
 
 __all__ = [
+    "PIPELINING",
     "Bits",
     "Device",
     "Folding",
@@ -23,6 +25,7 @@ __all__ = [
     "Landing",
     "Layer",
     "LayerParameter",
+    "Logic",
     "Module",
     "NodeView",
     "Pins",

@@ -98,7 +98,8 @@ def random_cases(kind, count=None):
     make, usual = CASES[kind]
     for _ in range(count or usual):
         layer = make(rng)
-        yield layer, pick(rng, *layer.styles(pick(rng, *layer.all_foldings({}))))
+        f = pick(rng, *layer.styles(pick(rng, *layer.all_foldings({}))))
+        yield layer, f.with_knobs(pipelining=pick(rng, *layer.pipelinings(f)))
 
 
 def sampled_cases(kind):

@@ -9,11 +9,12 @@ from functools import cache, cached_property, partial
 from math import prod
 from typing import NamedTuple
 
-from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.folding import PIPELINING, Folding, Pins
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import REFERENCE_DEVICE, Resources
 from finnlike.plan.estimate import interval
+from finnlike.plan.folding.clock import Clock
 from finnlike.plan.folding.pins import PinnedLayer
 from finnlike.plan.goal import Goal
 from finnlike.plan.utilization import resource_weights, utilization
@@ -55,9 +56,9 @@ class Candidate:
 
     @cached_property
     def variants(self) -> list[Variant]:
-        """One for each style that the pins allow, cheapest first."""
+        """One for each style that the pins and the clock allow, cheapest first."""
         space = self.space
-        costs = [(f, space.cost(f)) for f in space.styles(self.folding)]
+        costs = [(f, space.cost(f)) for f in space.clocked_styles(self.folding)]
         variants = (Variant(self, f, cost, utilization(cost, space.weights)) for f, cost in costs)
         return sorted(variants, key=lambda variant: variant.utilization)
 
@@ -68,6 +69,7 @@ class FoldingSpace(PinnedLayer):
     def __init__(self, instance: Instance, pins: Pins, goal: Goal) -> None:
         super().__init__(instance, pins, goal.allow_uninitialized)
         self.device = goal.device or REFERENCE_DEVICE
+        self.clock = Clock(self.device, goal.clock_ns) if goal.clock_ns else None
         self.weights = resource_weights(self.device.capacity)
         self.cost = cache(partial(self.layer.cost, device=self.device))
         self.lane_knobs = [k.name for k in self.layer.declared_knobs.values() if k.counts_lanes]
@@ -79,6 +81,15 @@ class FoldingSpace(PinnedLayer):
         foldings.sort(key=lambda f: prod(getattr(f, knob) for knob in self.lane_knobs))
         self.candidates = [Candidate(self, f, self.layer.cycles(f)) for f in foldings]
         self.candidates = self.within(max(_MAX_CYCLES, self.min_cycles))
+
+    def clocked_styles(self, f: Folding) -> list[Folding]:
+        """`styles`, each pipelined to the clock, less those that miss it where another does not."""
+        styles = self.styles(f)
+        if self.clock is None:
+            return styles
+        if PIPELINING.name not in self.pins:
+            styles = [self.clock.pipelined(self.layer, style) for style in styles]
+        return self.clock.in_time(self.layer, styles)
 
     def with_uninitialized(self) -> FoldingSpace:
         """The space with memories that the driver must fill. It keeps the costs that are known."""

@@ -1,6 +1,6 @@
 """The foldings and styles that the user's pins leave a layer. Illegal pins are refused here."""
 
-from finnlike.dataflow.folding import STANDARD_KNOBS, Folding, Knob, Pins
+from finnlike.dataflow.folding import PIPELINING, STANDARD_KNOBS, Folding, Knob, Pins
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.parameters import Placement
 from finnlike.errors import ConfigError, suggestion
@@ -47,6 +47,13 @@ class PinnedLayer:
         return [s for s in self._all_styles(f) if all(getattr(s, k) == value for k, value in pins)]
 
     def _all_styles(self, f: Folding) -> list[Folding]:
+        """Register depths are listed only to check a pin. Otherwise the clock decides."""
+        styles, depths = self._placed_styles(f), self.layer.pipelinings
+        if PIPELINING.name not in self.pins:
+            return styles
+        return [s.with_knobs(pipelining=depth) for s in styles for depth in depths(s)]
+
+    def _placed_styles(self, f: Folding) -> list[Folding]:
         layer, is_external = self.layer, self._placement is Placement.STREAM
         if is_external and (streamed := list(layer.external_styles(f))):
             return streamed

@@ -1,0 +1,65 @@
+"""Register depth follows the clock."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from finnlike.dataflow.instance import Instance
+from finnlike.devices import REFERENCE_DEVICE
+from finnlike.errors import ConfigError
+from finnlike.layers import PIPELINING, Folding, IntType, Logic, Resources, Tensor
+from finnlike.layers.parts.lanewise import _Lanewise
+from finnlike.plan.folding.candidates import FoldingSpace
+from finnlike.plan.goal import Goal
+
+LEVELS = {-1: 24, 0: 12, 1: 6}
+
+
+@dataclass(frozen=True, eq=False)
+class _Deep(_Lanewise):
+    """Its logic can be cut in three ways. In DSP blocks it is free, and takes 20 levels."""
+
+    knobs = ("pe", "res_type", PIPELINING)
+    inputs = outputs = (Tensor((1,), IntType(4)),)
+    execute = schedule = rtl = None
+
+    def pipelinings(self, f):
+        return list(LEVELS) if f.res_type == "lut" else [0]
+
+    def paths(self, f, family):
+        return {"logic": Logic(luts=LEVELS[f.pipelining] if f.res_type == "lut" else 20)}
+
+    def parts(self, f, family):
+        return {"logic": Resources(lut=100 if f.res_type == "lut" else 0)}
+
+
+def offered(levels, **pins):
+    """The variants at a clock that is just long enough for so many levels of LUTs."""
+    goal = Goal(clock_ns=levels and REFERENCE_DEVICE.delay(Logic(luts=levels)))
+    (candidate,) = FoldingSpace(Instance("Deep_0", _Deep((1,)), [], []), pins, goal).candidates
+    return {variant.folding.res_type: variant.folding.pipelining for variant in candidate.variants}
+
+
+@pytest.mark.parametrize(("levels", "depth"), [(60, -1), (24, 0), (12, 1), (2, 1), (None, 0)])
+def test_a_layer_gets_the_fewest_registers_that_leave_a_margin(levels, depth):
+    assert offered(levels)["lut"] == depth
+
+
+def test_a_style_that_misses_the_clock_is_dropped_unless_all_do():
+    assert [set(offered(levels)) for levels in (21, 19, 2)] == [
+        {"lut", "dsp"},
+        {"lut"},
+        {"lut", "dsp"},
+    ]
+
+
+def test_a_pin_outranks_the_clock():
+    assert offered(2, pipelining=-1) == {"lut": -1}
+    with pytest.raises(ConfigError, match=r"cannot have pipelining 5\. Use one of -1, 0, 1"):
+        offered(2, pipelining=5)
+
+
+def test_the_usual_depth_leaves_a_folding_as_it_was():
+    shallow = Folding(pe=2).with_knobs(pipelining=-1)
+    assert shallow._replace(pe=4).pipelining == -1 and shallow != Folding(pe=2)
+    assert shallow.with_knobs(pipelining=0) == Folding(pe=2) == (2, *Folding()[1:])
