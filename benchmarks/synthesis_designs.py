@@ -73,15 +73,6 @@ def is_close(used, estimate):
     )
 
 
-def routed(partition, device):
-    """The Fmax in MHz, and the longest path."""
-    report = route(partition, device, clock_ns=10)
-    ((clock, fmax),) = report["fmax"].items()
-    paths = (p["path"] for p in report["critical_paths"] if clock in p["from"] and clock in p["to"])
-    nets = [step["net"] for step in next(paths) if "net" in step]
-    return fmax["achieved"], f"{nets[0]} to {nets[-1]}"
-
-
 def measure(name, partition, device, estimate, by_layer):
     """The design's rows of the table, and whether it passes."""
     rows = []
@@ -97,8 +88,7 @@ def measure(name, partition, device, estimate, by_layer):
             total = yosys.resources(Path(folder), device.family)
     passes, clock = is_close(total, estimate), ""
     if device.family == "ecp5":
-        mhz, path = routed(partition, device)
-        print(f"The longest path of {name} is from {path}.", file=sys.stderr)
+        mhz = route(partition, device, clock_ns=10).fmax_mhz
         passes, clock = mhz >= 100, f"{mhz:.0f}"
     return [*rows, [*row(name, total, estimate), clock]], passes
 

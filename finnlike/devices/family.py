@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from finnlike.devices.delay import DelayModel
 from finnlike.devices.resources import REPORT_NAMES, Resources
@@ -62,6 +62,29 @@ class Pll(NamedTuple):
     source: Path
 
 
+#: The top module of a flattened netlist, as Yosys writes it in JSON.
+Netlist = dict[str, Any]
+
+
+class RoutingFlow(NamedTuple):
+    """How nextpnr routes a family's designs with no pins, to measure their clock rate."""
+
+    nextpnr: Tool
+    #: nextpnr's options that select a part, from its name. It refuses a part that nextpnr lacks.
+    part_options: Callable[[str], list[str]]
+    options: tuple[str, ...]
+    #: The LUTs that the routed design occupies, from nextpnr's folder and its report.
+    lut_sites: Callable[[Path, dict[str, Any]], int]
+    #: What the options name. These are copied to nextpnr's folder.
+    files: tuple[Path, ...] = ()
+    #: Changes a netlist, given the name of its clock port, into one that nextpnr takes.
+    adapt: Callable[[Netlist, str], None] | None = None
+    #: Whether nextpnr knows the delays of the family's multiplier blocks.
+    times_dsps: bool = True
+    #: Whether synthesis goes on, and gives no Fmax, where this nextpnr is missing or fails.
+    is_optional: bool = False
+
+
 class BitstreamFlow(NamedTuple):
     """How open tools take a family from Yosys's netlist to a bitstream."""
 
@@ -80,7 +103,7 @@ class BitstreamFlow(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Family:
-    """A family of FPGAs. No field has a default, so that none is costed as another by omission."""
+    """A family of FPGAs. No cost has a default, so that none is costed as another by omission."""
 
     #: What `Device.family` and boards files call it.
     name: str
@@ -115,6 +138,7 @@ class Family:
     bitstream: BitstreamFlow | None
     #: Whether Vitis HLS takes its parts.
     vitis_hls: bool
+    routing: RoutingFlow | None = None
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"

@@ -77,13 +77,10 @@ def _measure_performance(model: ModelWrapper, cfg: DataflowBuildConfig) -> None:
 
 def _synthesize(model: ModelWrapper, cfg: DataflowBuildConfig) -> None:
     design, device, period = _sized(model), cfg.device or REFERENCE_DEVICE, cfg.synth_clk_period_ns
-    results = [out_of_context.synthesize(part, device, period) for part in design.partitions]
-    routed_mhz = [result.fmax_mhz for result in results if result.fmax_mhz]
-    fmax = min(routed_mhz) if len(routed_mhz) == len(results) else None
-    layers = {name: used for result in results for name, used in result.layers.items()}
-    report = out_of_context.Synthesis(layers, results[0].tool, period, fmax).report()
+    synthesis = out_of_context.synthesize(design.partitions, device, period)
+    report = synthesis.report()
     cycles = estimate.performance(design, sized=True).cycles_per_frame
-    report["estimated_throughput_fps"] = (fmax or 1e3 / period) * 1e6 / cycles
+    report["estimated_throughput_fps"] = (synthesis.fmax_mhz or 1e3 / period) * 1e6 / cycles
     write_json(cfg.folder / summary.SYNTHESIS, report)
 
 

@@ -86,12 +86,16 @@ def test_the_slave_and_the_counters_take_what_is_estimated(family, extras, tmp_p
 @needs_nextpnr
 def test_an_ecp5_design_is_synthesized_by_layer_and_routed():
     partition = Partition([*placed(table("block"), table("block"))])
-    report = synthesize(partition, device_of_part("LFE5U-25F-8BG381C"), clock_ns=10).report()
+    report = synthesize([partition], device_of_part("LFE5U-25F-8BG381C"), clock_ns=10).report()
     assert report["layers"]["Lookup_0"] == report["layers"]["Lookup_1"]
     assert report["LUT"] == 2 * report["layers"]["Lookup_0"]["LUT"] > 0
     assert (report["BRAM_18K"], report["BRAM"]) == (2, 1)
     assert 100 < report["fmax_mhz"] < 1000
     assert report["WNS"] == pytest.approx(10 - 1000 / report["fmax_mhz"])
+    path = report["critical_path"]
+    assert path["layers"] and set(path["layers"]) <= {"Lookup_0", "Lookup_1"}
+    assert path["logic_ns"] + path["routing_ns"] == pytest.approx(10 - report["WNS"], abs=0.01)
+    assert report["LUT"] / 2 < report["LUT_sites"] < 3 * report["LUT"]
 
 
 def test_no_clock_rate_is_reported_that_was_not_measured():

@@ -2,19 +2,24 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from finnlike.backend.files import write_files
+from finnlike.backend.rtl.interfaces import CLOCK
 from finnlike.backend.synth import yosys
-from finnlike.devices import Device
-from finnlike.devices.family import BitstreamFlow
+from finnlike.backend.synth.critical_path import CriticalPath, critical_path
+from finnlike.devices import Device, Resources
+from finnlike.devices.family import BitstreamFlow, Netlist, RoutingFlow
 from finnlike.errors import BuildError, MissingToolError
 from finnlike.tools.cache import cached
-from finnlike.tools.catalog import YOSYS
+from finnlike.tools.catalog import YOSYS, Tool
 from finnlike.tools.programs import run_tool, tool_version
 
-_REPORT, _LOG, _ROUTED, _BITSTREAM = "report.json", "nextpnr.log", "routed.cfg", "packed.bit"
+_NETLIST, _REPORT, _LOG = "netlist.json", "report.json", "nextpnr.log"
+_ROUTED, _BITSTREAM = "routed.cfg", "packed.bit"
 #: A clock period that is advised after a miss has this margin over the one that was reached.
 _ADVISED_MARGIN = 1.05
 
@@ -37,10 +42,62 @@ def check_bitstream_tools(device: Device) -> None:
     flow.part_options(device.part)
 
 
-def route_out_of_context(device: Device, design: Path, top: str, mhz: float) -> dict[str, Any]:
-    """nextpnr's report on a folder of RTL whose ports get no pins: Fmax, use and critical paths."""
-    routed = _route(device, design, top, ["--out-of-context", "--freq", f"{mhz:g}"])
-    return dict(json.loads((routed / _REPORT).read_text()))
+@dataclass(frozen=True)
+class Routed:
+    """What nextpnr measured of a design whose ports have no pins."""
+
+    fmax_mhz: float
+    critical_path: CriticalPath
+    #: The netlist's cells, counted as everywhere else.
+    used: Resources
+    #: The LUTs that it occupies, with those that only pass a signal on or are blocked.
+    lut_sites: int
+    tool: str
+
+
+def routing_flow(device: Device) -> RoutingFlow:
+    """How nextpnr routes the device. Refuses if that tool is missing or does not know the part."""
+    if (flow := device.traits.routing) is None:
+        raise MissingToolError(f"finnlike has no open tool that routes {device.part}.")
+    flow.part_options(device.part)
+    flow.nextpnr.require("Place and route")
+    return flow
+
+
+def require_timed(device: Device, used: Resources) -> None:
+    """Refuses a design whose longest path nextpnr may not see."""
+    if used.dsp and not routing_flow(device).times_dsps:
+        raise BuildError(
+            f"The design has {used.dsp:g} DSP blocks, whose delays nextpnr does not know in this "
+            "family. With resType 'lut' on every layer it has none."
+        )
+
+
+def route_out_of_context(
+    device: Device, design: Path, top: str, mhz: float, seed: int = 1
+) -> Routed:
+    """Synthesizes and routes a folder of RTL, aiming for `mhz`."""
+    flow, netlist = routing_flow(device), yosys.blank_netlist(design, device.family, top)
+    document = json.loads(netlist.read_text())
+    module = document["modules"][top]
+    used = yosys.count(yosys.cells_of(module), device.family)
+    require_timed(device, used)
+    if flow.adapt:
+        flow.adapt(module, CLOCK)
+    files = {_NETLIST: json.dumps(document)} | {path.name: path.read_text() for path in flow.files}
+    options = [*flow.part_options(device.part), *flow.options, "--freq", f"{mhz:g}"]
+    folder = _run(flow.nextpnr, [*options, "--seed", str(seed)], files)
+    report = json.loads((folder / _REPORT).read_text())
+    if len(report["fmax"]) != 1:
+        raise BuildError("nextpnr found no path from a register to a register.")
+    (speed,) = report["fmax"].values()
+    return Routed(
+        float(speed["achieved"]),
+        critical_path(report, module),
+        used,
+        flow.lut_sites(folder, report),
+        _version(flow.nextpnr),
+    )
 
 
 def make_bitstream(
@@ -50,55 +107,59 @@ def make_bitstream(
 
     The reports are always written. If the design misses `mhz`, this raises and writes no bitfile.
     """
-    flow = bitstream_flow(device)
-    options = [flow.pins_option, pins, flow.routed_option, _ROUTED]
-    routed = _route(device, design, top, options, pin_file=design / pins)
-    summary = summarize(json.loads((routed / _REPORT).read_text()), mhz)
+    flow, netlist = bitstream_flow(device), yosys.netlist(design, device.family, top).read_text()
+
+    def pack(work: Path) -> None:
+        packer = flow.packer.require("A bitfile")
+        tool_version(packer)  # a WebAssembly build must make its first run under a lock
+        run_tool([packer, *flow.packer_options, _ROUTED, _BITSTREAM], work)
+        (work / _ROUTED).unlink()
+
+    options = [*flow.part_options(device.part), flow.pins_option, pins, flow.routed_option, _ROUTED]
+    files = {_NETLIST: netlist, pins: (design / pins).read_text()}
+    routed = _run(flow.nextpnr, [*options, "--seed", "1"], files, pack)
+    report = json.loads((routed / _REPORT).read_text())
+    summary = summarize(report, json.loads(netlist)["modules"][top], mhz)
     (reports / "post_route.json").write_text(json.dumps(summary, indent=1) + "\n")
     shutil.copyfile(routed / _LOG, reports / "post_route_timing.rpt")
     require_timing(summary)
     shutil.copyfile(routed / _BITSTREAM, bitfile)
 
 
-def _route(
-    device: Device, design: Path, top: str, options: Sequence[str], pin_file: Path | None = None
+def _run(
+    nextpnr: Tool,
+    options: Sequence[str],
+    files: Mapping[str, str],
+    finish: Callable[[Path], None] = lambda work: None,
 ) -> Path:
-    """The cache's folder with nextpnr's report and log and, given pins, the bitstream."""
-    flow, netlist = bitstream_flow(device), yosys.netlist(design, device.family, top)
-    nextpnr = flow.nextpnr.require("Place and route")
-    arguments = [*flow.part_options(device.part), *options, "--json", netlist.name]
-    arguments += ["--seed", "1", "--timing-allow-fail", "--report", _REPORT, "--log", _LOG]
+    """The cache's folder with nextpnr's report and log, and all else that it and `finish` wrote."""
+    program = nextpnr.require("Place and route")
+    arguments = [*options, "--json", _NETLIST, "--timing-allow-fail"]
+    arguments += ["--report", _REPORT, "--log", _LOG]
 
     def build(work: Path) -> None:
-        shutil.copy(netlist, work)
-        if pin_file:
-            shutil.copy(pin_file, work)
-        run_tool([nextpnr, *arguments], work)
-        (work / netlist.name).unlink()
-        if pin_file:
-            packer = flow.packer.require("A bitfile")
-            tool_version(packer)  # a WebAssembly build must make its first run under a lock
-            run_tool([packer, *flow.packer_options, _ROUTED, _BITSTREAM], work)
-            (work / _ROUTED).unlink()
+        write_files(work, files)
+        run_tool([program, *arguments], work)
+        (work / _NETLIST).unlink()
+        finish(work)
 
-    netlist_digest, pins = netlist.parent.name, pin_file.read_text() if pin_file else ""
-    return cached("route", [tool_version(nextpnr), netlist_digest, pins, *arguments], build)
+    return cached("route", [tool_version(program), *arguments, *files.values()], build)
 
 
-def summarize(report: dict[str, Any], mhz: float) -> dict[str, Any]:
+def _version(nextpnr: Tool) -> str:
+    said = tool_version(nextpnr.require("Place and route"))
+    return f"{nextpnr.name} {said.rpartition('Version ')[2].rstrip(')')}"
+
+
+def summarize(report: dict[str, Any], netlist: Netlist, mhz: float) -> dict[str, Any]:
     """post_route.json, from nextpnr's report on a design with one clock."""
-    ((clock, speed),) = report["fmax"].items()
-    (path,) = (
-        critical["path"]
-        for critical in report["critical_paths"]
-        if critical["from"].endswith(clock) and critical["to"].endswith(clock)
-    )
+    (speed,) = report["fmax"].values()
     return {
         "format_version": 1,
         "clock_mhz": mhz,
         "fmax_mhz": speed["achieved"],
         "WNS": 1000 / mhz - 1000 / speed["achieved"],
-        "critical_path": {"from": path[0]["to"]["cell"], "to": path[-1]["to"]["cell"]},
+        "critical_path": critical_path(report, netlist).report(),
         "cells": {name: use for name, use in report["utilization"].items() if use["used"]},
     }
 

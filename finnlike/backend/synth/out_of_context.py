@@ -1,6 +1,7 @@
 """Out-of-context synthesis with open tools: resources by layer, and a routed Fmax."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,27 +10,38 @@ from finnlike import progress
 from finnlike.backend.rtl.manifest import TOP
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.backend.synth import nextpnr, yosys
+from finnlike.backend.synth.nextpnr import Routed
 from finnlike.dataflow.design import Partition
 from finnlike.dataflow.instance import Instance
 from finnlike.devices import Device, Resources
+from finnlike.errors import FinnlikeError
 from finnlike.tools.catalog import YOSYS
 from finnlike.tools.programs import in_parallel
 
 
 @dataclass(frozen=True)
 class Synthesis:
-    """What the tools measured of one partition."""
+    """What the tools measured of a design."""
 
     #: Each layer, synthesized by itself.
     layers: dict[str, Resources]
     tool: str
     clock_ns: float
-    #: Only where the design was routed: it fits its device, and nextpnr knows the family.
-    fmax_mhz: float | None = None
+    #: What nextpnr measured of each partition, or else why it did not.
+    routed: tuple[Routed, ...] = ()
+    not_routed: str | None = None
 
     @property
     def total(self) -> Resources:
         return sum(self.layers.values(), Resources())
+
+    @property
+    def slowest(self) -> Routed | None:
+        return min(self.routed, key=lambda routed: routed.fmax_mhz, default=None)
+
+    @property
+    def fmax_mhz(self) -> float | None:
+        return self.slowest.fmax_mhz if self.slowest else None
 
     def report(self) -> dict[str, Any]:
         """The keys of ooc_synth_and_timing.json. Like Vivado's, BRAM counts blocks of 36 kbit."""
@@ -38,7 +50,11 @@ class Synthesis:
             "BRAM": self.total.bram / 2,
             "WNS": self.fmax_mhz and self.clock_ns - 1000 / self.fmax_mhz,
             "fmax_mhz": self.fmax_mhz,
+            "not_routed": self.not_routed,
+            "LUT_sites": sum(routed.lut_sites for routed in self.routed) or None,
+            "critical_path": self.slowest and self.slowest.critical_path.report(),
             "tool": self.tool,
+            "router": self.slowest and self.slowest.tool,
             "layers": {name: used.report() for name, used in self.layers.items()},
         }
 
@@ -47,28 +63,36 @@ def check_tools(device: Device) -> None:
     """Raises now what `synthesize` would raise for a missing tool, or a part unknown to one."""
     yosys.yosys_flow(device.family)
     YOSYS.require("Synthesis")
-    if flow := device.traits.bitstream:
-        flow.nextpnr.require("Place and route")
-        flow.part_options(device.part)
+    if _must_route(device):
+        nextpnr.routing_flow(device)
 
 
-def synthesize(partition: Partition, device: Device, clock_ns: float) -> Synthesis:
-    """Synthesizes each layer by itself, and then routes the whole partition if that is possible."""
+def _must_route(device: Device) -> bool:
+    return device.traits.routing is not None and not device.traits.routing.is_optional
+
+
+def synthesize(partitions: Sequence[Partition], device: Device, clock_ns: float) -> Synthesis:
+    """Synthesizes each layer by itself, and then routes each partition if that is possible."""
     check_tools(device)
+    instances = [instance for partition in partitions for instance in partition.layers]
 
-    def synthesize_one(instance: Instance) -> Resources:
+    def synthesize_one(instance: Instance) -> tuple[str, Resources]:
         resources = synthesize_layer(instance, device.family)
         work.advance()
-        return resources
+        return instance.name, resources
 
-    with progress.track("Synthesizing", len(partition.layers)) as work:
-        used = in_parallel(synthesize_one, partition.layers)
-    names = (instance.name for instance in partition.layers)
-    result = Synthesis(dict(zip(names, used, strict=True)), yosys.version(), clock_ns)
-    if device.traits.bitstream is None or not result.total.fits_in(device.capacity):
-        return result
-    (clock,) = route(partition, device, clock_ns)["fmax"].values()
-    return replace(result, fmax_mhz=float(clock["achieved"]))
+    with progress.track("Synthesizing", len(instances)) as work:
+        result = Synthesis(dict(in_parallel(synthesize_one, instances)), yosys.version(), clock_ns)
+    if not result.total.fits_in(device.capacity):
+        return replace(result, not_routed=f"The design does not fit {device.part}.")
+    try:
+        nextpnr.routing_flow(device)
+        nextpnr.require_timed(device, result.total)
+        return replace(result, routed=tuple(route(part, device, clock_ns) for part in partitions))
+    except FinnlikeError as error:
+        if _must_route(device):
+            raise
+        return replace(result, not_routed=str(error))
 
 
 def synthesize_layer(instance: Instance, family: str) -> Resources:
@@ -82,8 +106,8 @@ def layer_cells(instance: Instance, family: str) -> dict[str, int]:
         return yosys.cells(Path(folder), family)
 
 
-def route(partition: Partition, device: Device, clock_ns: float) -> dict[str, Any]:
-    """nextpnr's report on the whole design, with no pins: Fmax, use and critical paths."""
+def route(partition: Partition, device: Device, clock_ns: float, seed: int = 1) -> Routed:
+    """Synthesizes the partition as a whole, and routes it with no pins."""
     with tempfile.TemporaryDirectory(prefix="finnlike-") as folder:
         stitch(partition, Path(folder), device.family)
-        return nextpnr.route_out_of_context(device, Path(folder), TOP, 1000 / clock_ns)
+        return nextpnr.route_out_of_context(device, Path(folder), TOP, 1000 / clock_ns, seed)

@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from finnlike.backend.rtl.manifest import TOP
 from finnlike.devices import Resources
 from finnlike.devices.families import family_named
-from finnlike.devices.family import YosysFlow
+from finnlike.devices.family import Netlist, YosysFlow
 from finnlike.errors import BuildError, MissingToolError
 from finnlike.tools.cache import cached
 from finnlike.tools.catalog import YOSYS
@@ -72,19 +73,36 @@ def netlist(design: Path, family: str, top: str) -> Path:
     return run_script(design, script) / "netlist.json"
 
 
-def cells(design: Path, family: str, top: str = TOP) -> dict[str, int]:
-    """How many cells of each type the flattened netlist has."""
+def blank_netlist(design: Path, family: str, top: str = TOP) -> Path:
+    """Like `netlist`, but with its block ROMs left empty. It serves to time a design."""
     flow = yosys_flow(family)
-    script = [
+    # The library's models of its cells are no part of the design.
+    script = [*_map_blank(flow, top), "blackbox =A:whitebox", "write_json ../netlist.json"]
+    return run_script(design, script) / "netlist.json"
+
+
+def _map_blank(flow: YosysFlow, top: str) -> list[str]:
+    return [
         f"{flow.command} -top {top} -run :{flow.memory_label}",
-        # Filling a block takes about a second, and its contents do not change the count.
+        # Filling a block takes about a second, and its contents change no count and no delay.
         "setparam -set INIT 1'b0 t:$mem_v2 a:rom_style=block %i",
         f"{flow.command} -top {top} -run {flow.memory_label}:check",
-        "tee -q -o ../stat.json stat -json",
     ]
+
+
+def cells(design: Path, family: str, top: str = TOP) -> dict[str, int]:
+    """How many cells of each type the flattened netlist has."""
+    script = [*_map_blank(yosys_flow(family), top), "tee -q -o ../stat.json stat -json"]
     statistics = json.loads((run_script(design, script) / "stat.json").read_text())
-    by_type = statistics["design"]["num_cells_by_type"]
-    return {cell: number for cell, number in by_type.items() if cell != _SCOPE_CELL}
+    return _hardware(statistics["design"]["num_cells_by_type"])
+
+
+def cells_of(module: Netlist) -> dict[str, int]:
+    return _hardware(Counter(cell["type"] for cell in module["cells"].values()))
+
+
+def _hardware(cells: Mapping[str, int]) -> dict[str, int]:
+    return {cell: number for cell, number in cells.items() if cell != _SCOPE_CELL}
 
 
 def count(cells: Mapping[str, int], family: str) -> Resources:

@@ -50,6 +50,7 @@ def _probes() -> Iterator[tuple[str, str, Callable[[], str]]]:
 
     flows = [family.bitstream for family in FAMILIES.values() if family.bitstream]
     routers = [tool for flow in flows for tool in (flow.nextpnr, flow.packer)]
+    routers += [family.routing.nextpnr for family in FAMILIES.values() if family.routing]
     for tool in dict.fromkeys((*_ESSENTIAL, YOSYS, *routers, VIVADO)):
         yield tool.name, tool.purpose, partial(_program, tool)
     yield "HLS headers", "C++ simulation", _headers

@@ -3,6 +3,7 @@
 import re
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from finnlike.devices.delay import DelayModel
 from finnlike.devices.family import (
@@ -12,6 +13,7 @@ from finnlike.devices.family import (
     MemoryShape,
     Overheads,
     Pll,
+    RoutingFlow,
     YosysFlow,
 )
 from finnlike.devices.resources import Resources
@@ -29,6 +31,7 @@ _CELLS = {
     # Wide multiplexers come with their LUTs.
     r"PFUMX|L6MUX21|GND|VCC": Resources(),
 }
+_NEXTPNR = Tool("nextpnr-ecp5", "place and route for ECP5", SYNTH_EXTRA)
 _PART = re.compile(r"lfe5u(m5g|m)?-(12|25|45|85)f(?:-([678]))?(?:.*?([bmt]g)(\d{3}))?")
 _PACKAGE_KINDS = {"bg": "CABGA", "mg": "CSFBGA", "tg": "TQFP"}
 
@@ -48,6 +51,12 @@ def _nextpnr_options(part: str) -> list[str]:
     die = f"--u{variant}-{size}k" if variant else f"--{size}k"
     package = _PACKAGE_KINDS[package_kind] + balls if package_kind else "CABGA381"
     return [die, "--speed", grade or "6", "--package", package]
+
+
+def _lut_sites(folder: Path, report: dict[str, Any]) -> int:
+    """A LUT memory's write port takes the two LUTs of a slice."""
+    used = {cell: use["used"] for cell, use in report["utilization"].items()}
+    return int(used["TRELLIS_COMB"] + 2 * used["TRELLIS_RAMW"])
 
 
 def _pll(oscillator_mhz: float, limit_mhz: float) -> Pll:
@@ -103,7 +112,7 @@ FAMILY = Family(
         "synth_ecp5", "map_ram", _CELLS, ("lattice/common_sim.vh", "lattice/ccu2c_sim.vh")
     ),
     bitstream=BitstreamFlow(
-        nextpnr=Tool("nextpnr-ecp5", "place and route for ECP5", SYNTH_EXTRA),
+        nextpnr=_NEXTPNR,
         part_options=_nextpnr_options,
         pins_option="--lpf",
         routed_option="--textcfg",
@@ -112,4 +121,5 @@ FAMILY = Family(
         pll=_pll,
     ),
     vitis_hls=False,
+    routing=RoutingFlow(_NEXTPNR, _nextpnr_options, ("--out-of-context",), _lut_sites),
 )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from finnlike.devices.families import _xilinx
+from finnlike.devices.families import _xc7_routing, _xilinx
 from finnlike.devices.family import Dsp, Family, MemoryShape
 
 FAMILY = Family(
@@ -25,4 +25,5 @@ FAMILY = Family(
     yosys=_xilinx.yosys_flow("-family xc7"),
     bitstream=None,
     vitis_hls=True,
+    routing=_xc7_routing.FLOW,
 )
