@@ -28,8 +28,9 @@ def test_an_unknown_family_is_refused():
         Device("part", "gowin", Resources())
 
 
-def test_a_family_must_state_every_field():
-    assert all(f.default is f.default_factory is MISSING for f in fields(Family))
+def test_a_family_must_state_every_cost():
+    optional = {f.name for f in fields(Family) if not f.default is f.default_factory is MISSING}
+    assert optional == {"routing"}
 
 
 def family_names_in(source):
