@@ -1,8 +1,14 @@
 """Makes a design whole again after its folding was set by hand."""
 
+from collections.abc import Hashable
+
+from cachetools import LRUCache, cached
+
 from finnlike.dataflow import metadata
 from finnlike.dataflow.design import Design
+from finnlike.dataflow.instance import Instance
 from finnlike.plan.converters import insert_converters
+from finnlike.plan.estimate import content_key
 from finnlike.plan.folding.pins import PinnedLayer
 
 
@@ -10,10 +16,20 @@ def legalize_folding(design: Design) -> None:
     """Refuses a folding that a layer does not have, and gives the rest their converters."""
     for instance in design.layers:
         if not instance.layer.glue:
-            knobs = instance.layer.declared_knobs.values()
-            lanes = {k.name: getattr(instance.folding, k.name) for k in knobs if k.counts_lanes}
-            PinnedLayer(instance, lanes | instance.settings).foldings()  # raises if there is none
+            _check_folding(instance)
     before = list(design.layers)
     insert_converters(design)
     if design.layers != before:
         metadata.set_sized(design, False)
+
+
+def _identity(instance: Instance) -> Hashable:
+    return content_key(instance.layer), instance.folding, frozenset(instance.settings.items())
+
+
+# Several steps of a build each check the same design.
+@cached(LRUCache(1 << 13), key=_identity)
+def _check_folding(instance: Instance) -> None:
+    knobs = instance.layer.declared_knobs.values()
+    lanes = {k.name: getattr(instance.folding, k.name) for k in knobs if k.counts_lanes}
+    PinnedLayer(instance, lanes | instance.settings).foldings()  # raises if there is none

@@ -118,3 +118,11 @@ def resnet(blocks=1, size=8, channels=4):
         x = net.residual(x)
     net.dense(net.pool(x, size), 3)
     return net.design()
+
+
+def long_bypass(size, channels=4):
+    """Two residual blocks, and a stream that passes by both."""
+    net = Net()
+    x, bypass = net.fork(net.input(1, size, size, channels))
+    net.sum(net.residual(net.residual(x)), bypass)
+    return net.design()

@@ -6,12 +6,12 @@ from finnlike.devices import REFERENCE_DEVICE
 from finnlike.errors import ConfigError
 from finnlike.layers.fifo import Fifo
 from finnlike.plan.estimate import performance, resources
-from finnlike.plan.fifos import FifoSpec, fifo_depths, set_fifo_depths, size_fifos, sizing
+from finnlike.plan.fifos import FifoSpec, buffers, fifo_depths, set_fifo_depths, size_fifos, sizing
 from finnlike.plan.fifos.ready_paths import LONGEST_READY_PATH
 from finnlike.plan.folding import fold
 from finnlike.plan.goal import UNLIMITED, Goal
 from finnlike.timing import solver
-from tests.plan.nets import Net, mlp, resnet, small_cnn
+from tests.plan.nets import Net, long_bypass, mlp, resnet, small_cnn
 
 
 def sized(design, cycles, pins=None):
@@ -43,6 +43,20 @@ def test_the_depths_hold_the_rate_and_none_can_lose_a_beat(make, cycles):
     for name, spec in depths.items():
         for depth in (0, spec.depth - 1):
             assert not holds(design, depths | {name: FifoSpec(depth)}, plan.cycles), name
+
+
+@pytest.mark.parametrize("dear_streams", [0, 2, 6])
+def test_a_large_branching_design_holds_the_rate_with_little_to_spare(dear_streams, monkeypatch):
+    design = long_bypass(size=48, channels=8)
+    plan = sized(design, 100_000)
+    least = sum(spec.depth for spec in fifo_depths(design).values())
+    monkeypatch.setattr(buffers, "_DEAR_STREAMS", dear_streams)
+    sizing._depths.cache_clear()
+    size_fifos(design, None)
+    sizing._depths.cache_clear()
+    depths = fifo_depths(design)
+    assert holds(design, depths, plan.cycles)
+    assert least < sum(spec.depth for spec in depths.values()) < 2 * least
 
 
 def test_layers_that_keep_step_get_no_fifo():

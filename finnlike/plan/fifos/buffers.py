@@ -71,6 +71,7 @@ class BufferedPartition:
         self.period, self.factory = period, factory
         self.actors = [Actor(i.layer.schedule(i.folding), i.name) for i in partition.layers]
         self.whole = frozenset(range(len(self.actors)))
+        self.has_joins = any(len(instance.inputs) > 1 for instance in partition.layers)
         self.buffers: list[Buffer] = []
         #: For each layer: the buffers that it writes, and its streams out of the partition.
         self.buffers_from: list[list[Buffer]] = [[] for _ in self.actors]

@@ -9,8 +9,8 @@ is too slow on its own, so every such cycle passes a full buffer, and deepening 
 3. Long combinational `ready` paths are cut. A cut changes the timing, so all three then run again.
 
 Solving a large graph is dear, so both searches work on small regions and confirm on the whole.
-A cycle that is itself dear to solve, as across a detector's neck, is broken by leaving a buffer
-unbounded, and bypasses.py bounds those at the end.
+A large partition with branches is trimmed by coarse.py instead. There, a cycle that is itself dear
+to solve, as across a detector's neck, is broken by leaving a buffer unbounded until then.
 """
 
 from bisect import bisect_left
@@ -26,7 +26,7 @@ from finnlike.plan.fifos.buffers import (
     Depths,
     Region,
 )
-from finnlike.plan.fifos.bypasses import bound_bypasses
+from finnlike.plan.fifos.coarse import trim_coarsely
 from finnlike.plan.fifos.ready_paths import cut_ready_paths
 
 #: Layers in each region of the first scan for critical cycles.
@@ -40,20 +40,23 @@ _EPSILON = 1e-12
 def minimise_depths(graph: BufferedPartition) -> None:
     """Sets the depth of every buffer."""
     nearby = [*(buffer.ends for buffer in graph.buffers), *_stretches(graph, _FIRST_LENGTH)]
-    with progress.track("Sizing FIFOs", total=4) as work:
+    with progress.track("Sizing FIFOs", total=3) as work:
         for region in nearby:
             _break_cycles(graph, region)
             work.advance(1 / len(nearby))
         if graph.is_dear(graph.whole):  # these cuts would else each cost a round on the whole
             cut_ready_paths(graph)
-        while True:
+        _grow(graph, nearby)
+        work.done = 2
+        if graph.is_dear(graph.whole) and graph.has_joins:
+            while cut_ready_paths(graph):
+                _grow(graph, nearby)
+            trim_coarsely(graph, work)
+            return
+        _trim(graph)
+        while cut_ready_paths(graph):
             _grow(graph, nearby)
-            work.done = max(work.done, 2)
             _trim(graph)
-            if not cut_ready_paths(graph):
-                break
-        work.done = 3
-        bound_bypasses(graph, work)
 
 
 def _grow(graph: BufferedPartition, regions: list[Region]) -> None:
@@ -79,7 +82,7 @@ def _break_cycle(graph: BufferedPartition, cycle: BlockingCycle) -> None:
     The cure is the cheaper of two kinds: several light buffers, or any one full buffer alone.
     `cure` is always the cheapest found, so a buffer is tried only at depths that would beat it.
     """
-    if graph.is_dear(cycle.layers):
+    if graph.has_joins and graph.is_dear(cycle.layers):
         lightest = min(cycle.full, key=Buffer.traffic)
         lightest.depth = UNBOUNDED
         lightest.critical_layers |= cycle.layers
@@ -143,7 +146,7 @@ def _trim(graph: BufferedPartition) -> None:
     Invariant: at the start of each round, the whole has no critical cycle.
     """
     while True:
-        before = {buffer: buffer.depth for buffer in graph.buffers if buffer.depth < UNBOUNDED}
+        before = {buffer: buffer.depth for buffer in graph.buffers}
         for buffer in sorted(before, key=lambda b: graph.cost(b, b.depth), reverse=True):
             _shrink(graph, buffer)
         if all(buffer.depth == depth for buffer, depth in before.items()):
