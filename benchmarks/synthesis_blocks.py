@@ -44,12 +44,13 @@ def arithmetic(block, f):
     name = "fl_constant_mac" if module.name == "fl_constant_matrix" else "fl_mac"
     given = module.parameters
     shell = ("PASSES", "SETS", "SPAN", "LAST_LANES", "W_STYLE", "REPLAY_STYLE")
-    shell += ("PIPELINE_DEPTH", "FIFO_DEPTH")
+    shell += ("PIPELINE_DEPTH", "FIFO_DEPTH", "INPUT_REGISTERS")
     own = {k.removeprefix("MAC_"): v for k, v in given.items() if k not in shell}
     x, w = f.simd * given["X_BITS"], f.pe * f.simd * given["W_BITS"]
     top = f"""module top (input clk, rst, valid, first, last,
                           input [{x - 1}:0] x, input [{w - 1}:0] w,
                           output [{f.pe * given["SUM_BITS"] - 1}:0] sums);
+      wire [{given["MAC_LATENCY"] - 1}:0] loads = '1;
       {name} #({", ".join(f".{k}({literal(v)})" for k, v in own.items())}) mac (.*);
     endmodule"""
 

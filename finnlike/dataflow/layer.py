@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from finnlike.dataflow.folding import PIPELINING, STANDARD_KNOBS, Folding, Knob, Pins
 from finnlike.dataflow.kernel import Kernel
@@ -35,6 +35,13 @@ class NodeView:
     inputs: tuple[Tensor, ...]
     #: The constant inputs, by position.
     constants: Mapping[int, Array]
+
+
+class ChannelBounds(NamedTuple):
+    """The range of each channel. Element i belongs to channel i modulo their count."""
+
+    lo: Array
+    hi: Array
 
 
 #: Every layer class by name. An outside one that is named like a built-in has the prefix OUTSIDE.
@@ -94,7 +101,7 @@ class Layer(ABC):
             cls.pipelinings = Layer.pipelinings  # type: ignore[method-assign]
         # Likewise, what the library says of its own `execute` does not hold for another.
         if not is_built_in(_defining_class(cls, "execute")):
-            for member in ("only_copies", "independent_axes"):
+            for member in ("only_copies", "independent_axes", "output_bounds"):
                 if is_built_in(_defining_class(cls, member)):
                     setattr(cls, member, getattr(Layer, member))
         name = cls.__name__
@@ -139,6 +146,15 @@ class Layer(ABC):
     def absorb(self, following: Layer) -> Layer | None:
         """One layer that computes this one and then `following` in less hardware, if any does."""
         return None
+
+    @property
+    def output_bounds(self) -> ChannelBounds | None:
+        """The range of each channel of its one output, if it knows more than the type says."""
+        return None
+
+    def with_input_bounds(self, bounds: ChannelBounds | None) -> Layer:
+        """The layer with hardware for only these inputs, or with None for any of their type."""
+        return self
 
     # The choices that it offers
 

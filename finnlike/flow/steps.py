@@ -29,6 +29,7 @@ from finnlike.flow.checks.kinds import listed_checks
 from finnlike.flow.checks.user_arrays import check_shapes
 from finnlike.flow.checks.verify import verify
 from finnlike.flow.outputs import wanted_outputs
+from finnlike.frontend.bounds import propagate_bounds
 from finnlike.frontend.read.outputs import check_names, mark_outputs
 from finnlike.frontend.streamline.hardware_outputs import saturation_warnings
 from finnlike.graph.graph import Node
@@ -190,6 +191,7 @@ def _fold(
     design: Design, cfg: DataflowBuildConfig, pins: Mapping[str, Pins], keep_up: bool
 ) -> None:
     goal = replace(goals.goal_of(cfg, keep_up), overhead=partial(goals.reserved, cfg=cfg))
+    propagate_bounds(design)
     fold(design, goal, pins)
     metadata.set_sized(design, False)
 

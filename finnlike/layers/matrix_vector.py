@@ -1,15 +1,15 @@
 """Matrix times vector: dense layers, and convolutions of any grouping behind a Window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
 
-from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.folding import PIPELINING, Folding, Pins
 from finnlike.dataflow.kernel import Constant, Kernel, Ram, Rom
-from finnlike.dataflow.layer import Layer
+from finnlike.dataflow.layer import ChannelBounds, Layer
 from finnlike.dataflow.module import Image, Module, Parameter
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Landing, Schedule
@@ -17,10 +17,11 @@ from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Paths
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div
-from finnlike.layers.parts import adder_graph
+from finnlike.layers.parts.constant_matrix import ConstantMatrix, operand_bits
 from finnlike.layers.parts.fitted import Parts, _Fitted
 from finnlike.layers.parts.mac import Mac
 from finnlike.layers.parts.threshold_search import ThresholdSearch
@@ -47,8 +48,8 @@ class MatrixVector(_Fitted):
     """y[pixel, g, n] = sum over k of x[pixel, g, k] * weights[g, k, n], then any thresholds.
 
     PE counts results per beat: part of one group, or several whole groups. The hardware is a
-    WeightSource that feeds a Mac, tile by tile. Where one tile holds all of a constant matrix, an
-    AdderGraph can take the place of both.
+    WeightSource that feeds a Mac, tile by tile. Where one tile holds all of a constant matrix, a
+    ConstantMatrix can take the place of both.
     """
 
     #: The leading axes of the input and output.
@@ -66,8 +67,10 @@ class MatrixVector(_Fitted):
     levels: Array | None = None
     #: The datatype of weights that can be replaced at run time. It then sets all widths.
     writable: str = ""
+    #: [group, operand]: the bits of x_type that each operand needs, where some need fewer than all.
+    operand_bits: Array | None = None
 
-    knobs = ("pe", "simd", "pixels", "ram_style", "res_type")
+    knobs = ("pe", "simd", "pixels", "ram_style", "res_type", PIPELINING)
 
     # What it computes
 
@@ -142,6 +145,10 @@ class MatrixVector(_Fitted):
         thresholds = np.tile(following.thresholds, repeats)
         return replace(self, thresholds=thresholds, levels=np.tile(following.levels, repeats))
 
+    def with_input_bounds(self, bounds: ChannelBounds | None) -> Layer:
+        bits = bounds and operand_bits(bounds, self.x_type, self.weights.shape[:2])
+        return self if bits is self.operand_bits else replace(self, operand_bits=bits)
+
     # The choices that it offers
 
     def foldings(self, pins: Pins) -> Iterator[Folding]:
@@ -169,6 +176,9 @@ class MatrixVector(_Fitted):
 
     def _in_place_of_block_ram(self, f: Folding, ram_style: str) -> list[Folding]:
         return [s._replace(ram_style=ram_style) for s in self.styles(f) if s.ram_style == "block"]
+
+    def pipelinings(self, f: Folding) -> Sequence[int]:
+        return self._constant.pipelinings if self._uses_graph(f) else (0,)
 
     # Geometry and timing
 
@@ -205,11 +215,12 @@ class MatrixVector(_Fitted):
 
     def schedule(self, f: Folding) -> Schedule:
         tiling, steps = self._tiling(f), self.cycles(f)
+        if self._uses_graph(f):
+            return self._constant.schedule(f, steps)
         per_vector = tiling.passes * tiling.beats  # only the first pass reads
         reads = Steps(tiling.beats).repeat(steps // per_vector, per_vector)
         writes = Steps(steps // tiling.beats, start=tiling.beats - 1, stride=tiling.beats)
-        multipliers = self._graph if self._uses_graph(f) else self._mac(f)
-        return self._landing(f, multipliers.latency).schedule(steps, reads, writes)
+        return self._landing(f, self._mac(f).latency).schedule(steps, reads, writes)
 
     # The weights
 
@@ -248,19 +259,16 @@ class MatrixVector(_Fitted):
         counts = f.pixels * tiling.ways, tiling.pe, tiling.simd, tiling.beats
         return Mac(*types, *counts, self._product, matrix.narrow, dsp=f.res_type == "dsp")
 
-    @cached_property
-    def _csd_digits(self) -> int:
-        return adder_graph.count_csd_digits(self.weights)
-
     def _uses_graph(self, f: Folding) -> bool:
         """Whether each weight is a constant with a lane of its own, and so can become adders."""
         constant = self._tiling(f).tiles == 1 and self._source(f).placement is Placement.ROM
         eligible = constant and f.res_type == "lut" and not self.xnor
-        return eligible and adder_graph.fits(self.weights.shape, self._csd_digits)
+        return eligible and self._constant.can_be_planned
 
     @cached_property
-    def _graph(self) -> adder_graph.AdderGraph:
-        return adder_graph.AdderGraph(self.weights, self.x_type, self._sum_type.bits)
+    def _constant(self) -> ConstantMatrix:
+        types = self.x_type, self.operand_bits, self._sum_type.bits
+        return ConstantMatrix(self.weights, *types, self._search)
 
     def buffer_bits(self, f: Folding) -> int:
         """The replay buffer. A vector of one beat needs none, since it stays in its register."""
@@ -297,15 +305,21 @@ class MatrixVector(_Fitted):
 
     # Cost, RTL and C++
 
+    def paths(self, f: Folding, family: Family) -> Paths:
+        return super().paths(f, family) | (self._constant.paths(f) if self._uses_graph(f) else {})
+
     def parts(self, f: Folding, family: Family) -> Parts:
+        parts = (self._constant.parts if self._uses_graph(f) else self._tiled_parts)(f, family)
+        if self._search:
+            results = f.pixels * f.pe
+            parts |= self._search.parts(results, self._folds(f), self._block_price(f), family)
+        return parts
+
+    def _tiled_parts(self, f: Folding, family: Family) -> Parts:
         source, mac, results = self._source(f), self._mac(f), f.pixels * f.pe
         tiling, y_width = source.tiling, results * self.outputs[0].dtype.bits
         x_width = f.pixels * tiling.ways * f.simd * self.x_type.bits
-        if self._uses_graph(f):
-            one = adder_graph.parts(self._csd_digits, self.weights.shape, self.x_type, mac.sum_bits)
-            parts = {name: part * f.pixels for name, part in one.items()}
-        else:
-            parts = mac.parts(family)
+        parts = mac.parts(family)
         if "counts" in parts and tiling.tiles == 1 and not self.writable:
             parts["fixed counts"] = parts.pop("counts")  # synthesis shares those that are equal
         counters = map(logic_cost.counter, (tiling.beats, tiling.passes, tiling.tiles))
@@ -314,36 +328,32 @@ class MatrixVector(_Fitted):
             **source.parts(family),
             "operands": Resources(ff=(2 + source.decode_latency) * x_width + weight_register),
             "control": sum(counters, Resources(lut=8, ff=8)),
-            # The Mac's latency stands in for that of a graph, which is slow to plan.
             "landing": memory_cost.landing(y_width, self._landing(f, mac.latency).places, family),
         }
         if self.buffer_bits(f):
             style = self._replay_style(f)
             buffer = memory_cost.ram(x_width, tiling.beats, style, family)._replace(ff=0)
             parts["replay"] = buffer + Resources(lut=x_width if style == "block" else 0)
-        if self._search:
-            parts |= self._search.parts(results, self._folds(f), self._block_price(f), family)
         return parts
 
     def rtl(self, f: Folding) -> Module:
-        source, mac, uses_graph = self._source(f), self._mac(f), self._uses_graph(f)
-        multipliers = self._graph if uses_graph else mac
-        landing = self._landing(f, multipliers.latency)
+        source, mac = self._source(f), self._mac(f)
+        landing = self._landing(f, mac.latency)
         images = {"weights": Image(source.words(), source.format.bits)}
         parameters: dict[str, Parameter] = {
             "PIXELS": f.pixels,
             **source.tiling.tile_constants(),
             **mac.parameters(),
             "SUM_SIGNED": self._sum_type.signed,
-            "MAC_LATENCY": multipliers.latency,
+            "MAC_LATENCY": mac.latency,
             "PIPELINE_DEPTH": landing.cycles,
             "FIFO_DEPTH": landing.places,
         }
         if self._search:
             search, tables = self._search.rtl(self._channels(f), self._block_price(f))
             parameters, images = parameters | search, images | tables
-        if uses_graph:
-            return Module("fl_constant_matrix", parameters | self._graph.parameters(), images)
+        if self._uses_graph(f):
+            return Module("fl_constant_matrix", parameters | self._constant.parameters(f), images)
         parameters |= source.tiling.loop_constants()
         parameters |= {"REPLAY_STYLE": self._replay_style(f), "W_STYLE": f.ram_style}
         parameters |= source.parameters(images["weights"])

@@ -172,7 +172,7 @@ class Requantize(_Lanewise):
             parts = {"products": product * f.pe, "block sums": sums * max(product.dsp - 1, 0.2)}
         elif self._uses_graph(f):
             digits = round(self._mean_csd_digits * f.pe)
-            graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type, self._product_bits)
+            graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type.bits, self._product_bits)
             parts = graph | {"fixed sums": sums}
             # The graph itself is slow to plan.
             mac_latency = adder_graph.unshared_latency(ceil(self._mean_csd_digits))

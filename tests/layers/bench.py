@@ -114,6 +114,8 @@ def make_bench(pairs, folder, family="xc7"):
         inputs = [values(rng, x.dtype, (FRAMES, *x.shape)) for x in instance.layer.inputs]
         if bounds := getattr(instance.layer, "x_range", None):
             inputs = [x.clip(*bounds) for x in inputs]
+        if (bits := getattr(instance.layer, "operand_bits", None)) is not None:
+            inputs = [x >> (instance.layer.x_type.bits - bits) for x in inputs]
         names = (*instance.inputs, *instance.outputs)
         tensors.update(zip(names, (*inputs, *instance.execute(inputs)), strict=True))
     stitch(partition, folder, family)

@@ -1,5 +1,7 @@
 """Matrix layers at the corners of each kind of arithmetic."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from finnlike.dataflow.folding import Folding
@@ -26,9 +28,24 @@ def in_dsp(layer, pe, simd):
     return layer, Folding(pe, simd, res_type="dsp")
 
 
-def unrolled(layer, pixels=1):
+def unrolled(layer, pixels=1, pipelining=0):
     groups, operands, results = layer.weights.shape
-    return layer, Folding(groups * results, operands, pixels)
+    return layer, Folding(groups * results, operands, pixels).with_knobs(pipelining=pipelining)
+
+
+def own_widths(layer):
+    """Its operands have every width up to that of their type."""
+    bits = np.resize(np.arange(1, layer.x_type.bits + 1), layer.weights.shape[:2])
+    return replace(layer, operand_bits=bits)
+
+
+def shallow():
+    """Constant matrices at every kind of register depth."""
+    matrix = own_widths(dense("INT8", "INT6", 9, 7))
+    yield from (unrolled(matrix, pipelining=depth) for depth in (-4, -2, -1))
+    yield unrolled(own_widths(dense("UINT3", "INT3", 5, 2, groups=2)), pixels=2, pipelining=-1)
+    fused = {"thresholds": np.array([[-3, 0, 4]]), "levels": np.arange(4)[None]}
+    yield unrolled(replace(dense("UINT2", "INT2", 12, 3), **fused), pipelining=-2)
 
 
 def corners():
@@ -52,6 +69,7 @@ def corners():
     yield unrolled(dense("INT8", "INT6", 7, 9))
     yield unrolled(dense("UINT1", "INT2", 20, 5, narrow=True))
     yield unrolled(dense("UINT3", "bipolar", 5, 2, groups=2), pixels=2)
+    yield from shallow()
     # Weights in logic, at each way of joining LUTs. The first two results' columns are constant.
     for words in (9, 33, 72, 130, 256, 400):
         yield dense("UINT1", "INT2", words, 3, frame=1), Folding(3, 1)

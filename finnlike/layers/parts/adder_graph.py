@@ -8,8 +8,8 @@ need, and a tree of three-input adders sums what is left of each result.
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import combinations
-from math import log2, prod
+from itertools import combinations, count
+from math import inf, log2, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,10 @@ _MIN_USES = 3
 _BATCH_TERMS = 64
 #: A matrix with more digits than this takes too long to plan.
 _MAX_CSD_DIGITS = 1 << 16
+
+#: A graph of few levels still has room for this many times the terms of its average result, since
+#: a shared pair takes the place of three terms.
+_ROOM_TO_SHARE = 1.4
 
 _TERM_BITS = 24
 _MAX_NODES = MAX_PARAMETER_BITS // _TERM_BITS
@@ -50,13 +54,13 @@ class _Term(NamedTuple):
 
 
 class _GraphValue(NamedTuple):
-    """An operand, or a register that holds the sum of up to three terms.
+    """An operand, or a node: the sum of up to three terms.
 
     What it holds is its true value plus `offset`, which keeps it unsigned, from `lo` to `hi`.
     """
 
     terms: tuple[_Term, ...]
-    #: The registers on every path from the operands, itself included.
+    #: The nodes on every path from the operands, itself included.
     depth: int
     lo: int
     hi: int
@@ -75,8 +79,29 @@ def csd_digits(weights: Array) -> tuple[Array, Array]:
 def count_csd_digits(weights: Array) -> int:
     """The nonzero digits of all the weights, which is the number of terms before any sharing."""
     values, counts = np.unique(weights, return_counts=True)
-    masks = np.bitwise_or(*csd_digits(values)).tolist()
-    return sum(mask.bit_count() * int(n) for mask, n in zip(masks, counts, strict=True))
+    return int(_digits_of(values) @ counts)
+
+
+def _digits_of(values: Array) -> Array:
+    return np.array([mask.bit_count() for mask in np.bitwise_or(*csd_digits(values)).tolist()])
+
+
+def _terms_by_result(weights: Array) -> Array:
+    """The terms that each result has before any sharing. The operands are the last axis but one."""
+    values, numbers = np.unique(weights, return_inverse=True)
+    return np.asarray(_digits_of(values)[numbers].reshape(weights.shape).sum(axis=-2))
+
+
+def _capacity(levels: int) -> int:
+    """The terms that a tree of so many levels can add. Its root adds two, and a constant."""
+    return int(2 * 3 ** (levels - 1))
+
+
+def least_levels(weights: Array) -> int:
+    """The fewest levels of adders that leave a graph room to share them."""
+    terms = _terms_by_result(weights)
+    needed = max(terms.max(), _ROOM_TO_SHARE * (terms.mean() - 2))
+    return next(levels for levels in count(1) if _capacity(levels) >= needed)
 
 
 def fits(shape: Shape, digits: int) -> bool:
@@ -86,11 +111,11 @@ def fits(shape: Shape, digits: int) -> bool:
     return can_be_numbered and digits <= _MAX_CSD_DIGITS and prod(shape) <= 8 * _MAX_CSD_DIGITS
 
 
-def parts(digits: int, shape: Shape, x_type: IntType, sum_bits: int) -> Parts:
+def parts(digits: int, shape: Shape, x_bits: float, sum_bits: int) -> Parts:
     """The cost of a graph, without planning it. Sharing grows with the results of each group."""
     groups, _, results = shape
     adders = max(digits - 2 * groups * results, 0) / 2 / (1 + log2(results) / 16)
-    bits = x_type.bits + 2
+    bits = x_bits + 2
     return {
         "graph": Resources(lut=adders * bits, ff=adders * (bits + 4)),
         "roots": Resources(lut=sum_bits, ff=sum_bits) * (groups * results),
@@ -110,15 +135,33 @@ class AdderGraph:
 
     Every value is unsigned: a negative term is inverted, which only adds a constant, and each
     result takes all its constants off in its last adder. The terms of an adder have one depth.
+
+    The depth can be bounded. A term of depth d takes the place of 3^d operands in its result's
+    tree, and the tree can be built exactly if their total is within its capacity (Kraft's
+    inequality). So a pair is shared only in the results that have room for it.
     """
 
-    def __init__(self, weights: Array, x_type: IntType, sum_bits: int) -> None:
-        """`weights` is [group, operand, result], and each group has operands of its own."""
+    def __init__(
+        self,
+        weights: Array,
+        x_type: IntType,
+        sum_bits: int,
+        operand_bits: Array | None = None,
+        levels: int | None = None,
+    ) -> None:
+        """`weights` is [group, operand, result], and each group has operands of its own.
+
+        `operand_bits` is [group, operand]: how many bits of `x_type` each needs. `levels` is the
+        depth that the graph is to have, which `least_levels` bounds from below.
+        """
         groups, operands, _ = weights.shape
         self._inputs, self._sum_bits = groups * operands, sum_bits
-        hi, bits = x_type.hi - x_type.lo, min(x_type.bits, sum_bits)
-        operand = _GraphValue((), depth=0, lo=0, hi=hi, offset=-x_type.lo, bits=bits)
-        self._values = [operand] * self._inputs
+        self._capacity = _capacity(levels) if levels else inf
+        bits = np.broadcast_to(
+            x_type.bits if operand_bits is None else operand_bits, (groups, operands)
+        )
+        types = [IntType(min(n, sum_bits), x_type.signed) for n in bits.ravel().tolist()]
+        self._values = [_GraphValue((), 0, 0, x.hi - x.lo, -x.lo, x.bits) for x in types]
         self._number_of: dict[tuple[_Term, ...], int] = {}
         results = [
             self._reduce_to_two(terms)
@@ -126,10 +169,18 @@ class AdderGraph:
             for terms in self._result_terms(matrix, group * operands)
         ]
         depth = max((self._depth(term) for terms in results for term in terms), default=0)
+        depth = levels - 1 if levels else depth
         roots = [self._sum(tuple(self._delayed(t, depth) for t in terms)) for terms in results]
         self._corrections = [-root.offset for root in roots]
-        self._values += [root._replace(bits=sum_bits) for root in roots]
+        for root, needed in zip(roots, _result_bits(weights, types), strict=True):
+            self._values.append(root._replace(depth=depth + 1, bits=min(needed, sum_bits)))
+        #: The levels of adders, which is the latency where each has a register.
         self.latency = depth + 1
+
+    def staging(self, in_series: int) -> dict[str, Parameter]:
+        """The further parameters of a graph that stalls, or has several levels in a stage."""
+        heights = (self.latency - adder.depth for adder in self._values[self._inputs :])
+        return {"IN_SERIES": in_series, "HEIGHTS": Bits.packed(heights, 8)}
 
     def parameters(self) -> dict[str, Parameter]:
         """The tables of fl_adder_graph, which states their layout."""
@@ -156,7 +207,7 @@ class AdderGraph:
         return self._values[term.value].depth
 
     def _sum(self, terms: tuple[_Term, ...]) -> _GraphValue:
-        """The register that adds these terms, with its range. Inverting v gives all ones - v."""
+        """The node that adds these terms, with its range. Inverting v gives all ones - v."""
         depth = lo = hi = offset = 0
         for number, shift, sign in terms:
             value = self._values[number]
@@ -184,7 +235,7 @@ class AdderGraph:
         return lowest._replace(value=self._number_of[inputs])
 
     def _delayed(self, term: _Term, depth: int) -> _Term:
-        """The term behind as many further registers as give it this depth."""
+        """The term behind as many further nodes as give it this depth."""
         while self._depth(term) < depth:
             term = self._add([term])
         return term
@@ -193,6 +244,8 @@ class AdderGraph:
         """The terms of each result of an [operand, result] matrix, with common pairs shared."""
         results: list[list[_Term]] = [[] for _ in matrix.T]
         batch: list[list[_Term]] = [[] for _ in results]
+        # Each result's spare capacity is released with its terms, so that every batch has a part.
+        totals, room = _terms_by_result(matrix), np.zeros(len(results))
         for operand, signed_masks in enumerate(zip(*csd_digits(matrix), strict=True)):
             for sign, masks in zip((1, -1), signed_masks, strict=True):
                 for terms, mask in zip(batch, masks.tolist(), strict=True):
@@ -200,13 +253,27 @@ class AdderGraph:
                     terms += [_Term(first_operand + operand, shift, sign) for shift in shifts]
             batch_is_full = sum(map(len, batch)) >= _BATCH_TERMS * len(results)
             if batch_is_full or operand == len(matrix) - 1:
-                for terms, shared in zip(results, self._share_pairs(batch), strict=True):
+                room += self._spare_capacity(totals, np.array([len(terms) for terms in batch]))
+                for terms, shared in zip(results, self._share_pairs(batch, room), strict=True):
                     terms += sorted(shared)
                 batch = [[] for _ in results]
         return results
 
-    def _share_pairs(self, batch: list[list[_Term]]) -> list[set[_Term]]:
+    def _spare_capacity(self, totals: Array, terms: Array) -> Array | float:
+        """For results with these totals of terms: the room that comes with so many of them."""
+        if self._capacity == inf:
+            return inf
+        return np.asarray((self._capacity - totals) * terms // np.maximum(totals, 1))
+
+    def _growth(self, a: _Term, b: _Term) -> int:
+        """How much more of a tree's capacity the sum of two terms takes than they do."""
+        depths = self._depth(a), self._depth(b)
+        return int(3 ** (max(depths) + 1) - 3 ** depths[0] - 3 ** depths[1])
+
+    def _share_pairs(self, batch: list[list[_Term]], room: Array) -> list[set[_Term]]:
         """Replaces the commonest pair of terms by their sum, for as long as that pays.
+
+        It takes from each result's `room` what that adds to its tree.
 
         Pairs have one *pattern* if they differ only by a common shift and sign. The heap's counts
         may be too high, since sharing one pair spoils others, so each is checked when it comes up.
@@ -222,6 +289,9 @@ class AdderGraph:
             uses[pattern].add((result, a, b))
             return pattern
 
+        def can_share(result: int, a: _Term, b: _Term) -> bool:
+            return {a, b} <= results[result] and room[result] >= self._growth(a, b)
+
         for result, terms in enumerate(batch):
             for a, b in combinations(terms, 2):
                 record_use(result, a, b)
@@ -229,7 +299,7 @@ class AdderGraph:
         heapq.heapify(heap)
         while heap:
             minus_count, pattern = heapq.heappop(heap)
-            live = sorted((r, a, b) for r, a, b in uses[pattern] if {a, b} <= results[r])
+            live = sorted(use for use in uses[pattern] if can_share(*use))
             if len(live) < _MIN_USES:
                 continue
             if len(live) < -minus_count:
@@ -237,7 +307,8 @@ class AdderGraph:
                 continue
             new_patterns = set()
             for result, a, b in live:
-                if {a, b} <= results[result]:  # two uses in one result may share a term
+                if can_share(result, a, b):  # two uses in one result may share a term
+                    room[result] -= self._growth(a, b)
                     results[result] -= {a, b}
                     total = self._add([a, b])
                     new_patterns |= {record_use(result, total, other) for other in results[result]}
@@ -259,5 +330,19 @@ class AdderGraph:
             deeper = [term for term in terms if self._depth(term) > depth]
             grouped = len(ready) - len(ready) % 3
             sums = [self._add(ready[start : start + 3]) for start in range(0, grouped, 3)]
-            terms, depth = [*deeper, *sums, *ready[grouped:]], depth + 1
+            terms, left, depth = [*deeper, *sums], ready[grouped:], depth + 1
+            # Two terms that are left wait for a third, if the tree has room for that.
+            load = sum(3 ** max(self._depth(term), depth) for term in (*terms, *left))
+            terms += [self._add(left)] if load > self._capacity else left
         return sorted(terms)
+
+
+def _result_bits(weights: Array, operands: list[IntType]) -> list[int]:
+    """The bits of each result, with a sign. The sums are Python's, since they can pass 64 bits."""
+    ends = np.array([(x.lo, x.hi) for x in operands], object).reshape(*weights.shape[:2], 1, 2)
+    products = weights.astype(object)[..., None] * ends
+    least, greatest = products.min(axis=-1).sum(axis=1), products.max(axis=-1).sum(axis=1)
+    return [
+        max(-lo - 1, hi, 0).bit_length() + 1
+        for lo, hi in zip(least.flat, greatest.flat, strict=True)
+    ]

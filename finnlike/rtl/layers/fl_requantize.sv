@@ -99,7 +99,7 @@ module fl_requantize #(
                       .LATENCY(MAC_LATENCY), .NODES(NODES), .WIDTHS(WIDTHS), .A_TERMS(A_TERMS),
                       .B_TERMS(B_TERMS), .C_TERMS(C_TERMS), .OFFSETS(OFFSETS),
                       .FILE({FILES, "_factors.mem"}))
-      mac (.clk, .rst, .valid(step_1), .x(x_1), .sums(products));
+      mac (.clk, .rst, .valid(step_1), .loads({MAC_LATENCY{1'b1}}), .x(x_1), .sums(products));
   end else begin : gen_stored_factors
     logic [LANES*F_BITS-1:0] factors_1;
     fl_rom #(.WIDTH(LANES * F_BITS), .DEPTH(FOLDS), .BLOCK(BLOCK), .INLINE(INLINE),

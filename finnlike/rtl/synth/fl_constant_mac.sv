@@ -16,10 +16,12 @@ module fl_constant_mac #(
   parameter int SUM_BITS = 8,    // of a sum
   parameter bit SUM_SIGNED = 0,  // for simulation only
   parameter logic [8*7-1:0] PRODUCT = "integer",  // for simulation only
-  parameter int LATENCY = 2,     // for simulation only: the graph has this depth by itself
+  parameter int LATENCY = 2,     // the graph's stages
   parameter FILE = "",           // for simulation only
   // fl_adder_graph has the layouts.
   parameter int NODES = 1,       // adders
+  parameter int IN_SERIES = 1,   // levels of them in a stage
+  parameter HEIGHTS = 0,         // the levels after each adder
   parameter WIDTHS = 0,          // the bits of each value
   parameter A_TERMS = 0,         // each adder's first term
   parameter B_TERMS = 0,         // each adder's second term
@@ -27,6 +29,7 @@ module fl_constant_mac #(
   parameter OFFSETS = 0          // each result's constant
 ) (
   input  wire  clk, rst, valid,
+  input  wire  [LATENCY-1:0] loads,  // the enable of each stage: all ones, or those of fl_stages
   input  wire  [PIXELS*WAYS*SIMD*X_BITS-1:0] x,
   output logic [PIXELS*WAYS*PE*SUM_BITS-1:0] sums
 );
@@ -35,8 +38,9 @@ module fl_constant_mac #(
   for (genvar p = 0; p < PIXELS; p++) begin : gen_pixel
     fl_adder_graph #(.INPUTS(WAYS * SIMD), .OUTPUTS(WAYS * PE), .NODES(NODES), .X_BITS(X_BITS),
                      .X_SIGNED(X_SIGNED), .SUM_BITS(SUM_BITS), .WIDTHS(WIDTHS), .A_TERMS(A_TERMS),
-                     .B_TERMS(B_TERMS), .C_TERMS(C_TERMS), .OFFSETS(OFFSETS))
-      graph (.clk, .x(x[p*X_WIDTH +: X_WIDTH]), .sums(sums[p*SUMS_WIDTH +: SUMS_WIDTH]));
+                     .B_TERMS(B_TERMS), .C_TERMS(C_TERMS), .OFFSETS(OFFSETS),
+                     .LATENCY(LATENCY), .IN_SERIES(IN_SERIES), .HEIGHTS(HEIGHTS))
+      graph (.clk, .loads, .x(x[p*X_WIDTH +: X_WIDTH]), .sums(sums[p*SUMS_WIDTH +: SUMS_WIDTH]));
   end
 endmodule
 
