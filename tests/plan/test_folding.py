@@ -204,6 +204,7 @@ def test_weights_go_to_ultraram_only_when_pinned_or_for_lack_of_room():
 
     assert style(blocks=200) == "block"
     assert style(blocks=20) == "ultra"
+    assert style(blocks=80) == "ultra"  # it would fit, but crowded
     assert style(200, {"MatrixVector_0": {"ram_style": "ultra"}}) == "ultra"
 
 

@@ -1,9 +1,10 @@
 """Folds a design to a goal, and says where the goal is out of reach.
 
 docs/folding.md gives the method, and which part of a goal gives way to which. From the top down:
-`planner` and `fastest` pick a rate, `evaluation` adds the FIFOs, and `search` finds the least
-design at one rate. It takes each layer's `candidates`, `pruning` shortens the lists, `edge_costs`
-makes an `assignment` problem of them, and `elimination` or `lagrangian` solves that.
+`planner` and `fastest` pick a rate, `balance` evens out the resources, `evaluation` adds the FIFOs,
+and `search` finds the least design at one rate. It takes each layer's `candidates`, `pruning`
+shortens the lists, `edge_costs` makes an `assignment` problem of them, and `elimination` or
+`lagrangian` solves that.
 """
 
 from collections.abc import Mapping

@@ -31,7 +31,6 @@ class SizedEvaluator:
 
     def __init__(self, design: Design, goal: Goal, search: FoldingSearch) -> None:
         self.design, self.goal, self.search = design, goal, search
-        self._has_bypass = any(len(instance.inputs) > 1 for instance in design.layers)
         self._evaluate = cache(self._size)
 
     def apply(self, solution: Solution) -> None:
@@ -49,7 +48,8 @@ class SizedEvaluator:
         """What a solution takes. FIFOs and overhead count wherever they could decide its fit."""
         goal, bare, overhead = self.goal, solution.resources, self._overhead()
         # A budget is a promise. "max" goes to the brim, where a shell or a bypass's rows matter.
-        must_be_exact = goal.budget or (goal.cycles == "max" and (self._has_bypass or overhead.lut))
+        has_more = self.search.has_joins or overhead.lut
+        must_be_exact = goal.budget or (goal.cycles == "max" and has_more)
         surely_fits = not must_be_exact and (bare + overhead).fits_in(goal.capacity * _SAFE_FILL)
         if surely_fits or goal.capacity == UNLIMITED or not bare.fits_in(goal.capacity):
             return bare

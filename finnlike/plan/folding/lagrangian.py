@@ -6,7 +6,9 @@ that elimination finds as the weights change mark out a small core of variants, 
 programme is solved on that.
 """
 
+from collections.abc import Iterator
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +32,7 @@ def cheapest_within(
     if sum(map(len, problem.costs)) <= _FEW_VARIANTS:
         return problem.by_integer_programme(weights, capacity)
     try:
-        assignments = _generate_columns(problem, np.array(weights), np.array(capacity))
+        assignments = _fitting_blend(problem, weights, capacity)
     except TableTooLarge:
         return problem.by_integer_programme(weights, capacity)
     if not assignments:
@@ -43,48 +45,88 @@ def cheapest_within(
 def blend_fits(problem: AssignmentProblem, weights: Resources, capacity: Resources) -> bool:
     """Whether a blend of assignments fits. If so, a single one most likely does."""
     try:
-        return bool(_generate_columns(problem, np.array(weights), np.array(capacity), True))
+        return bool(_fitting_blend(problem, weights, capacity, any_will_do=True))
     except TableTooLarge:
         return problem.by_integer_programme(weights, capacity) is not None
 
 
-def _generate_columns(
-    problem: AssignmentProblem, weights: Array, capacity: Array, any_blend: bool = False
+def blend_excess(
+    problem: AssignmentProblem,
+    weights: Resources,
+    limits: Resources,
+    scale: Resources,
+    price: float,
+) -> float:
+    """How far the best blend passes `limits`, in units of `scale` that each cost `price`."""
+    try:
+        *_, best = _blends(problem, np.array(weights), np.array(limits), np.array(scale), price)
+    except TableTooLarge:
+        return inf
+    return best.overflow
+
+
+class _Blend(NamedTuple):
+    """The cheapest convex blend of some assignments."""
+
+    assignments: list[Assignment]
+    #: The most by which it passes a limit.
+    overflow: float
+    #: No assignment within the limits costs less than this.
+    lower_bound: float
+
+
+def _fitting_blend(
+    problem: AssignmentProblem, weights: Resources, capacity: Resources, any_will_do: bool = False
 ) -> list[Assignment]:
-    """Dantzig-Wolfe column generation. It gives nothing if not even a blend of assignments fits.
+    """The assignments of the cheapest blend that fits. There are none if no blend does."""
+    limits, assignments = np.array(capacity), []
+    for blend in _blends(problem, np.array(weights), limits, limits):
+        if blend.lower_bound > limits @ weights:
+            return []
+        assignments = blend.assignments if blend.overflow < 1e-9 else []
+        if assignments and any_will_do:
+            break
+    return assignments
+
+
+def _blends(
+    problem: AssignmentProblem,
+    weights: Array,
+    limits: Array,
+    scale: Array,
+    price: float | None = None,
+) -> Iterator[_Blend]:
+    """Ever better blends, by Dantzig-Wolfe column generation.
 
     The master programme finds the cheapest convex blend of the assignments so far. Its last column
-    is the overflow, which buys capacity at a high cost. The duals of its capacity constraints are
-    the Lagrange multipliers, under which elimination finds the next assignment. When that is one
-    that the master has already, the blend is optimal. `any_blend` stops at the first that fits.
+    is the overflow, which raises every limit by its `scale`, at `price` or else as a last resort.
+    The duals of its limits are the Lagrange multipliers, under which elimination finds the next
+    assignment. When that is one that the master has already, the blend is optimal.
     """
     assignments: list[Assignment] = []
-    limited = np.flatnonzero(np.isfinite(capacity))
-    scale = np.maximum(capacity[limited], 1)
-    lagrangian_weights, fits = weights, False
-    prices = np.zeros(len(limited))
-    totals = np.empty((0, len(capacity)))  # [assignment, resource]
-    while len(assignments) < _MAX_ASSIGNMENTS and not (any_blend and fits):
+    limited = np.flatnonzero(np.isfinite(limits))
+    scale = np.maximum(scale[limited], 1)
+    lagrangian_weights, multipliers = weights, np.zeros(len(limited))
+    totals = np.empty((0, len(limits)))  # [assignment, resource]
+    while len(assignments) < _MAX_ASSIGNMENTS:
         assignment = problem.by_elimination(lagrangian_weights)
         if assignment is None or assignment in assignments:
-            break
-        assignments.append(assignment)
+            return
+        assignments = [*assignments, assignment]
         totals = np.vstack([totals, problem.total(assignment)])
         unit, columns = totals[0] @ weights, np.arange(len(assignments) + 1)
-        excess = (totals[:, limited] - capacity[limited]) / scale
-        # This assignment is the cheapest at these prices, so none that fits costs less than this.
-        least_cost = totals[-1] @ weights / unit + excess[-1] @ prices
-        if least_cost > capacity @ weights / unit:
-            return []
+        excess = (totals[:, limited] - limits[limited]) / scale
+        # This assignment is the cheapest under these multipliers.
+        lower_bound = totals[-1] @ weights + excess[-1] @ multipliers
         capacities = [Constraint(columns, np.append(row, -1), low=-inf, high=0) for row in excess.T]
         convexity = Constraint(columns[:-1], np.ones(len(assignments)), low=1, high=1)
-        objective = np.append(totals @ weights / unit, _OVERFLOW_PENALTY)
+        objective = np.append(totals @ weights / unit, price / unit if price else _OVERFLOW_PENALTY)
         master = solve_programme(objective, [*capacities, convexity])
         assert master, "the overflow column makes every blend feasible"
-        overflow, prices = master.values[-1], np.abs(master.duals[: len(capacities)])
-        fits, lagrangian_weights = overflow < 1e-9, weights.copy()
-        lagrangian_weights[limited] += prices * unit / scale
-    return assignments if fits else []
+        yield _Blend(assignments, master.values[-1], lower_bound)
+        multipliers = np.abs(master.duals[: len(capacities)]) * unit
+        lagrangian_weights = weights.copy()
+        lagrangian_weights[limited] += multipliers / scale
 
 
 def _core(problem: AssignmentProblem, assignments: list[Assignment]) -> list[Array]:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from finnlike.dataflow.design import Design
 from finnlike.intmath import ceil_div
+from finnlike.plan.folding.balance import CROWDED, balanced, fill
 from finnlike.plan.folding.evaluation import SizedEvaluator
 from finnlike.plan.folding.fastest import fastest_fitting, fewest_cycles
 from finnlike.plan.folding.latency import reduce_latency
@@ -17,16 +18,25 @@ DEFAULT_LANES = 256
 _TOLERANCE, _REPORTED_TOLERANCE = 0.01, 0.05
 #: A rough fit errs by far less than this factor.
 _ROUGHLY = 2
+#: The least fall in a crowded design's fill for which weights go to UltraRAM.
+_WORTH_LOADING = 0.1
 
 
 def planner_for(design: Design, goal: Goal, search: FoldingSearch) -> "Planner":
-    """A bitstream cannot fill UltraRAM. The driver must, so weights go there as a last resort."""
+    """A bitstream cannot fill UltraRAM. The driver must, so weights go there only for room."""
     plain = Planner(design, goal, search)
-    if not (goal.device and goal.capacity.uram) or plain.fitting_as_wanted:
-        return plain
-    if not goal.cycles and plain.fitting:
+    if not (goal.device and goal.capacity.uram):
         return plain
     with_uram = Planner(design, goal, search.with_uninitialized())
+    if (
+        plain.target
+        and (plain_fill := fill(plain.preferred.resources, goal.device.capacity)) > CROWDED
+    ):
+        relief = plain_fill - fill(with_uram.preferred.resources, goal.device.capacity)
+        if relief >= _WORTH_LOADING and with_uram.fitting_as_wanted:
+            return with_uram
+    if plain.fitting_as_wanted or (not goal.cycles and plain.fitting):
+        return plain
     best = with_uram.fitting
     if best and best is with_uram.fitting_as_wanted:
         return with_uram
@@ -76,14 +86,19 @@ class Planner:
         return max(self.wanted, self.unconstrained.cycles)
 
     @cached_property
+    def preferred(self) -> Solution:
+        """The design at the attainable rate with its resources in balance, whatever its size."""
+        return balanced(self.search, self.goal, self.unconstrained, self.attainable)
+
+    @cached_property
     def fitting_as_wanted(self) -> Solution | None:
         """A design that fits at the attainable rate, if one is found."""
         # Unrolled layers are slow to plan, and "max" seldom has the space for them.
         is_max, capacity = self.goal.cycles == "max", self.goal.capacity
         if is_max and not self.search.roughly_fits(self.wanted, capacity * _ROUGHLY):
             return None
-        if self.evaluator.fits(self.unconstrained):
-            return self.unconstrained
+        if self.evaluator.fits(self.preferred):
+            return self.preferred
         return self.evaluator.solve(self.attainable)
 
     @cached_property

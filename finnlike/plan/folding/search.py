@@ -17,7 +17,7 @@ from finnlike.plan.converters import convertible
 from finnlike.plan.folding.assignment import Assignment, AssignmentProblem
 from finnlike.plan.folding.candidates import FoldingSpace, Variants
 from finnlike.plan.folding.edge_costs import DesignStreams
-from finnlike.plan.folding.lagrangian import blend_fits, cheapest_within
+from finnlike.plan.folding.lagrangian import blend_excess, blend_fits, cheapest_within
 from finnlike.plan.folding.pruning import NARROW, USUAL, WIDE, Breadth, shortlists
 from finnlike.plan.goal import UNLIMITED, Goal
 from finnlike.plan.utilization import resource_weights, utilization
@@ -58,24 +58,30 @@ class FoldingSearch:
         self.spaces = [FoldingSpace(i, pins.get(i.name, {}), goal) for i in design.layers]
         #: Those of the slowest candidate of any layer.
         self.max_cycles = max(space.max_cycles for space in self.spaces)
+        self.has_joins = any(len(instance.inputs) > 1 for instance in design.layers)
         self._streams = DesignStreams(design, device.traits)
 
     def solve(
-        self, cycles: float, per_layer: Sequence[float] = (), capacity: Resources = UNLIMITED
+        self,
+        cycles: float,
+        per_layer: Sequence[float] = (),
+        capacity: Resources = UNLIMITED,
+        weights: Resources | None = None,
     ) -> Solution | None:
         """The least design within `cycles` per frame and `capacity`, if there is one.
 
-        `per_layer` holds each layer to a limit of its own as well.
+        `per_layer` holds each layer to a limit of its own as well. `weights` replaces the usual.
 
         Solving a schedule is dear, so the choice is made on lower bounds, and only what is chosen
         is confirmed. Whatever proves too slow is out of the next round, so the rounds end.
         """
         limits = [min(cycles, limit) for limit in per_layer] or [cycles] * len(self.spaces)
-        while choice := self._choice(cycles, limits, USUAL):
+        weights = weights or self.weights
+        while choice := self._choice(cycles, limits, USUAL, weights):
             variants, problem, assignment = choice
             if problem.total(assignment).fits_in(capacity):
-                assignment = self._with_fewer_lanes(problem, variants, assignment, capacity)
-            elif (within := cheapest_within(problem, self.weights, capacity)) is None:
+                assignment = self._with_fewer_lanes(choice, weights, capacity)
+            elif (within := cheapest_within(problem, weights, capacity)) is None:
                 break
             else:
                 assignment = within
@@ -89,15 +95,25 @@ class FoldingSearch:
 
     def roughly_fits(self, cycles: float, capacity: Resources) -> bool:
         """A quick guess at whether `solve` would find a design, from few candidates."""
-        choice = self._choice(cycles, [cycles] * len(self.spaces), NARROW)
+        choice = self._choice(cycles, [cycles] * len(self.spaces), NARROW, self.weights)
         return choice is not None and blend_fits(choice.problem, self.weights, capacity)
+
+    def excess(
+        self, cycles: float, weights: Resources, limits: Resources, device: Resources, price: float
+    ) -> float:
+        """The fraction of `device` by which it pays to pass `limits`, at `price` for all of it."""
+        choice = self._choice(cycles, [cycles] * len(self.spaces), USUAL, weights)
+        assert choice, "a design at this rate is known"
+        return blend_excess(choice.problem, weights, limits, device, price)
 
     def with_uninitialized(self) -> FoldingSearch:
         wider = copy(self)
         wider.spaces = [space.with_uninitialized() for space in self.spaces]
         return wider
 
-    def _choice(self, cycles: float, limits: Sequence[float], breadth: Breadth) -> _Choice | None:
+    def _choice(
+        self, cycles: float, limits: Sequence[float], breadth: Breadth, weights: Resources
+    ) -> _Choice | None:
         """The problem among the shortlists, which are widened if no design can be made of them."""
         if not all(fast_enough := list(map(FoldingSpace.within, self.spaces, limits))):
             return None
@@ -105,28 +121,29 @@ class FoldingSearch:
             candidates = shortlists(fast_enough, self._streams.inner, width, self._work)
             variants = [[v for c in layer for v in c.variants] for layer in candidates]
             problem = self._streams.problem(variants, cycles)
-            if (assignment := problem.cheapest(self.weights)) is not None:
+            if (assignment := problem.cheapest(weights)) is not None:
                 return _Choice(variants, problem, assignment)
         return None
 
     def _with_fewer_lanes(
-        self, problem: AssignmentProblem, variants: Variants, least: Assignment, capacity: Resources
+        self, choice: _Choice, weights: Resources, capacity: Resources
     ) -> Assignment:
-        """Breaks a near tie with `least` in favour of fewer MAC lanes.
+        """Breaks a near tie with the cheapest assignment in favour of fewer MAC lanes.
 
         Idle lanes take wires and power that no estimate counts. So the problem is solved with a
         penalty on each lane, and the heaviest penalty whose answer is a near tie wins.
         """
+        variants, problem, least = choice
         lanes = [
             np.outer([space.layer.mac_lanes(v.folding) for v in layer], Resources(lut=1))
             for space, layer in zip(self.spaces, variants, strict=True)
         ]
-        near_tie = utilization(problem.total(least), self.weights) * (1 + NEAR_TIE)
+        near_tie = utilization(problem.total(least), weights) * (1 + NEAR_TIE)
         for penalty in _LANE_PENALTIES:
             costs = [cost + penalty * n for cost, n in zip(problem.costs, lanes, strict=True)]
-            assignment = replace(problem, costs=costs).cheapest(self.weights) or least
+            assignment = replace(problem, costs=costs).cheapest(weights) or least
             total = problem.total(assignment)
-            if utilization(total, self.weights) <= near_tie and total.fits_in(capacity):
+            if utilization(total, weights) <= near_tie and total.fits_in(capacity):
                 return assignment
         return least
 

@@ -1,0 +1,57 @@
+"""Moves a design's work between the resources, so that none runs out while another idles.
+
+The design with the least utilization can fill the LUTs and leave every DSP unused. So a *level* is
+chosen, a fraction of the device that no resource may pass, and the search runs again within it:
+
+- For a crowded design, the level is as low as is worth the other resources that it takes.
+- For any other, it is the fill of the fullest resource, which therefore never grows.
+
+Below the level, DSPs are cheap: one that idles serves nothing else, as a LUT or a memory may.
+"""
+
+from finnlike.devices import Resources
+from finnlike.plan.folding.search import FoldingSearch, Solution
+from finnlike.plan.goal import Goal
+
+#: A design that fills more than this of any resource is hard to place and route.
+CROWDED = 0.7
+#: A level below this gains nothing.
+_ROOMY = 0.5
+#: The utilization that it is worth to lower the level, for each unit of it.
+_LEVEL_PRICE = 3
+#: What whole layers may need above the level of a blend of designs.
+_MARGIN = 0.015
+#: The weight of a DSP below the level, as a fraction of its usual weight.
+_IDLE_DSP_WEIGHT = 0.25
+#: The share of the block RAM that is left to the FIFOs of a crowded design with branches.
+_BYPASS_SHARE = 0.2
+
+
+def fill(used: Resources, device: Resources) -> float:
+    """The fraction that is taken of the fullest resource."""
+    return max(amount / max(total, 1) for amount, total in zip(used, device, strict=True))
+
+
+def balanced(search: FoldingSearch, goal: Goal, least: Solution, cycles: int) -> Solution:
+    """A design within `cycles` that is no fuller than `least`, the one of least utilization."""
+    if goal.device is None:
+        return least
+    device = goal.device.capacity
+    weights = search.weights._replace(dsp=search.weights.dsp * _IDLE_DSP_WEIGHT)
+
+    def within(limits: Resources) -> Solution | None:
+        capacity = Resources(*map(min, limits, goal.capacity))
+        return search.solve(cycles, capacity=capacity, weights=weights)
+
+    fullest = fill(least.resources, device)
+    if fullest > CROWDED:
+        for_fifos = Resources(bram=device.bram * _BYPASS_SHARE * search.has_joins)
+        roomy = device * _ROOMY + for_fifos * -1
+        lowest = _ROOMY + search.excess(cycles, weights, roomy, device, _LEVEL_PRICE) + _MARGIN
+        # A design of a few large layers cannot come as low as a blend.
+        for level in (lowest, (lowest + min(fullest, 1)) / 2):
+            if level < min(fullest, 1) and (lower := within(device * level + for_fifos * -1)):
+                return lower
+    if fullest > 1 or not goal.capacity.dsp:
+        return least
+    return within(Resources(*map(max, least.resources, device * fullest))) or least
