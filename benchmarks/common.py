@@ -56,6 +56,10 @@ class Case:
     config: dict
     values_allowed_one_step_off: int = 0
     step: float = 0.0
+    #: In a deep network one rounding tie moves all that follows, by this share of the largest.
+    drift: float = 0.0
+    #: The least frames that must not drift.
+    exact_frames: int = 0
 
     @property
     def model(self):

@@ -23,6 +23,14 @@ def output_fault(case, got, expected):
     error = np.abs(got.squeeze().astype(np.float64) - expected.squeeze())
     tolerance = 0 if np.array_equal(expected, expected.round()) else 1e-4 * np.abs(expected).max()
     wrong = error[~(error <= tolerance)]
+    if case.drift:
+        exact = np.all(error.reshape(len(expected), -1) <= tolerance, axis=1).sum()
+        drift = error.max() / np.abs(expected).max()
+        print(
+            f"{case.folder.name}: {exact} exact frames, and a drift of {drift:.2%}", file=sys.stderr
+        )
+        is_within = drift <= case.drift and exact >= case.exact_frames
+        return None if is_within else "its outputs drift further than the case allows"
     if len(wrong) > case.values_allowed_one_step_off or not np.all(wrong <= case.step + tolerance):
         return f"{len(wrong)} of {error.size} output values differ, by up to {wrong.max():.4g}"
     return None

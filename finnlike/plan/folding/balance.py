@@ -19,8 +19,8 @@ CROWDED = 0.7
 _ROOMY = 0.5
 #: The utilization that it is worth to lower the level, for each unit of it.
 _LEVEL_PRICE = 3
-#: What whole layers may need above the level of a blend of designs.
-_MARGIN = 0.015
+#: What whole layers may need above the level of a blend of designs: more, the fewer they are.
+_MARGINS = (0.015, 0.06, 0.12, 0.25)
 #: The weight of a DSP below the level, as a fraction of its usual weight.
 _IDLE_DSP_WEIGHT = 0.25
 #: The share of the block RAM that is left to the FIFOs of a crowded design with branches.
@@ -47,9 +47,8 @@ def balanced(search: FoldingSearch, goal: Goal, least: Solution, cycles: int) ->
     if fullest > CROWDED:
         for_fifos = Resources(bram=device.bram * _BYPASS_SHARE * search.has_joins)
         roomy = device * _ROOMY + for_fifos * -1
-        lowest = _ROOMY + search.excess(cycles, weights, roomy, device, _LEVEL_PRICE) + _MARGIN
-        # A design of a few large layers cannot come as low as a blend.
-        for level in (lowest, (lowest + min(fullest, 1)) / 2):
+        lowest = _ROOMY + search.excess(cycles, weights, roomy, device, _LEVEL_PRICE)
+        for level in (lowest + margin for margin in _MARGINS):
             if level < min(fullest, 1) and (lower := within(device * level + for_fifos * -1)):
                 return lower
     if fullest > 1 or not goal.capacity.dsp:
