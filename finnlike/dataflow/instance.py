@@ -63,7 +63,8 @@ class Instance:
 
     @folding.setter
     def folding(self, f: Folding) -> None:
-        self.settings = {knob: getattr(f, knob) for knob in self.layer.declared_knobs}
+        knobs = self.layer.declared_knobs.items()
+        self.settings = {name: getattr(f, name, knob.values[0]) for name, knob in knobs}
 
     @property
     def parameters(self) -> Sequence[LayerParameter]:

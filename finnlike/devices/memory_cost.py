@@ -19,6 +19,8 @@ MAX_PARAMETER_BITS = 1_000_000
 
 #: The longest parameter that holds the contents of memories.
 MAX_INLINE_BITS = 1 << 19
+#: The same for a deep memory, whose long columns are slow to synthesize.
+_MAX_DEEP_INLINE_BITS = 1 << 15
 
 #: The bits under one write enable of a block RAM.
 _BYTE_BITS = 9
@@ -71,7 +73,9 @@ def is_inline(width: int, depth: int, style: str) -> bool:
     A very shallow ROM has few distinct columns, which synthesis shares by itself.
     """
     columns_differ = depth > 16 or (depth > 8 and width < 2**depth)
-    fits_a_parameter = depth <= 2048 and width * depth <= MAX_INLINE_BITS
+    fits_a_parameter = width * depth <= (
+        MAX_INLINE_BITS if depth <= 2048 else _MAX_DEEP_INLINE_BITS
+    )
     return style == "distributed" and columns_differ and fits_a_parameter
 
 

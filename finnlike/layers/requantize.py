@@ -1,19 +1,22 @@
 """Multiply, add, shift and clamp: wide quantizers, and integer changes of scale."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from finnlike.dataflow.folding import Folding
+from finnlike.dataflow.folding import Folding, Knob, Pins
 from finnlike.dataflow.kernel import Constant, Kernel, Rom
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.module import Bits, Image, Module, Parameter, columns
 from finnlike.dataflow.parameters import LayerParameter, Placement
-from finnlike.dataflow.schedule import Landing, Schedule
+from finnlike.dataflow.schedule import Landing, Read, Schedule, Write
+from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store, store_cost
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain
 from finnlike.graph.types import Array, IntType, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
@@ -21,9 +24,15 @@ from finnlike.layers.parts import adder_graph
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.lanewise import _Lanewise
 from finnlike.layers.parts.mac import Mac
+from finnlike.layers.parts.multiply_add import MultiplyAdd
 from finnlike.layers.parts.rounding import RoundingShift, truncated_product, truth_table
+from finnlike.layers.parts.serial_sum import SerialSum, signed_bits, trailing_zeros
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.uniform_thresholds import UniformThresholds, suits_a_divider
+
+#: The bits of the factor that are multiplied in each cycle. The default takes any factor whole.
+_WHOLE, _SERIAL = 64, (1, 2, 4)
+_DIGIT_BITS = Knob("digit_bits", (_WHOLE, *_SERIAL), counts_lanes=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +40,8 @@ class Requantize(_Lanewise):
     """clamp((x * factor + bias) >> shift, lo, hi), with a factor and a bias per channel.
 
     The multipliers are DSP blocks, a Mac in LUTs, or adder graphs where each lane has one factor.
-    The style "divider" has none: it finds the same results as uniform thresholds.
+    In the style "fused" the blocks add the bias too. The style "divider" has no multiplier: it
+    finds the same results as uniform thresholds. With few `digit_bits`, one lane is serial.
     """
 
     x_type: IntType
@@ -51,7 +61,7 @@ class Requantize(_Lanewise):
     #: input can have a precise factor, and the sum still fits MAX_BITS.
     dropped_bits: int = 0
 
-    knobs = ("pe", "ram_style", "res_type")
+    knobs = ("pe", _DIGIT_BITS, "ram_style", "res_type")
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -80,7 +90,12 @@ class Requantize(_Lanewise):
 
     @cached_property
     def _bias_type(self) -> IntType:
-        return IntType.holding(min(self._stored_bias.min(), -1), self._stored_bias.max())
+        return IntType(signed_bits(self._stored_bias), True)
+
+    @cached_property
+    def _bias_zeros(self) -> int:
+        """The low bits that are 0 in every bias, and that the RTL does not store."""
+        return trailing_zeros(self._stored_bias)
 
     @cached_property
     def _sum_bits(self) -> int:
@@ -122,9 +137,38 @@ class Requantize(_Lanewise):
     def _divider(self, f: Folding) -> UniformThresholds | None:
         return self._uniform if f.res_type == "divider" else None
 
+    @cached_property
+    def _serial_sums(self) -> dict[int, SerialSum]:
+        terms = self.x_type, self.factor, self.bias, self.dropped_bits, self._sum_bits
+        return {} if self.writable else {bits: SerialSum(*terms, bits) for bits in _SERIAL}
+
+    def _serial(self, f: Folding) -> SerialSum | None:
+        return self._serial_sums.get(getattr(f, _DIGIT_BITS.name, _WHOLE))
+
+    @cached_property
+    def _fused(self) -> MultiplyAdd | None:
+        """The shorter of the two chains of blocks, if any can hold the terms."""
+        orders = (self.x_type, self._factor_type), (self._factor_type, self.x_type)
+        chains = [MultiplyAdd(a, b, self._bias_type.bits, self._sum_bits) for a, b in orders]
+        chains = [] if self.writable or self.dropped_bits else [c for c in chains if c.fits]
+        return min(chains, key=lambda chain: chain.blocks, default=None)
+
+    def foldings(self, pins: Pins) -> Iterable[Folding]:
+        """A pinned PE stands for so many values in each cycle, unless digits are pinned too."""
+        parallel = [f.with_knobs(digit_bits=_WHOLE) for f in super().foldings(pins)]
+        if "pe" in pins and _DIGIT_BITS.name not in pins:
+            return parallel
+        return [*parallel, *(Folding().with_knobs(digit_bits=bits) for bits in self._serial_sums)]
+
     def styles(self, f: Folding) -> list[Folding]:
-        dividers = [f._replace(ram_style=style, res_type="divider") for style in self.ram_styles]
-        return [*super().styles(f), *(dividers if self._uniform else ())]
+        res_types = ["lut"]
+        if not self._serial(f):
+            res_types += ["dsp", *["fused"] * bool(self._fused), *["divider"] * bool(self._uniform)]
+        return [f._replace(ram_style=m, res_type=r) for m in self.ram_styles for r in res_types]
+
+    def cycles(self, f: Folding) -> int:
+        serial = self._serial(f)
+        return super().cycles(f) * (serial.steps if serial else 1)
 
     def _mac(self, f: Folding) -> Mac:
         return Mac(self.x_type, self._factor_type, self._product_bits, vectors=f.pe)
@@ -146,6 +190,8 @@ class Requantize(_Lanewise):
     def _mac_latency(self, f: Folding) -> int:
         if f.res_type == "dsp":
             return 1
+        if f.res_type == "fused" and self._fused:
+            return self._fused.latency - 1
         return self._graph_latency if self._uses_graph(f) else self._mac(f).latency
 
     def _landing(self, f: Folding, mac_latency: int = 0) -> Landing:
@@ -154,6 +200,10 @@ class Requantize(_Lanewise):
 
     def schedule(self, f: Folding) -> Schedule:
         steps, divider = self._steps(f), self._divider(f)
+        if serial := self._serial(f):
+            firsts, frame = Steps(len(steps), stride=serial.steps), self.cycles(f)
+            write = Write.into(1, firsts.shifted(serial.steps - 1), frame, latency=1, turnaround=1)
+            return Schedule((frame,), (Read(firsts),), (write,))
         landing = divider.search.landing if divider else self._landing(f)
         return landing.schedule(len(steps), steps, steps)
 
@@ -161,15 +211,29 @@ class Requantize(_Lanewise):
     def _mean_csd_digits(self) -> float:
         return adder_graph.count_csd_digits(self.factor) / len(self.factor)
 
+    @cached_property
+    def _rounding_luts(self) -> float:
+        """fl_round: the test of the high bits, comparators for limits that need them, and ties."""
+        y = self.outputs[0].dtype
+        high_bits = self._sum_bits - self.shift - y.bits
+        comparators = (self.lo != y.lo) + (self.hi != y.hi)
+        ties = 0 if self.ties == "up" else y.bits + (self.shift - self.guard_bits) / 5
+        return 2 + high_bits / 3 + comparators * y.bits / 3 + ties
+
     def parts(self, f: Folding, family: Family) -> Parts:
         folds, y_bits = self._folds(f, len(self.factor)), self.outputs[0].dtype.bits
         if divider := self._divider(f):
             return divider.parts(f.pe, folds, self._block_price(f), family)
+        if serial := self._serial(f):
+            limits = Resources(lut=self._rounding_luts, ff=self._sum_bits - self.shift + 2 * y_bits)
+            return serial.parts(f.ram_style, family) | {"rounding": limits}
         bits, mac_latency = self._sum_bits, 0
-        sums = Resources(lut=bits, ff=bits) * f.pe
-        if f.res_type == "dsp":
+        sums = Resources(lut=bits - self._bias_zeros, ff=bits) * f.pe
+        if f.res_type == "fused" and self._fused:
+            parts = {"fused products": self._fused.cost(family) * f.pe}
+        elif f.res_type == "dsp":
             product = logic_cost.multiplier(self.x_type, self._factor_type, "dsp", family)
-            parts = {"products": product * f.pe, "block sums": sums * max(product.dsp - 1, 0.2)}
+            parts = {"products": product * f.pe, "block sums": sums * product.dsp}
         elif self._uses_graph(f):
             digits = round(self._mean_csd_digits * f.pe)
             graph = adder_graph.parts(digits, (f.pe, 1, 1), self.x_type.bits, self._product_bits)
@@ -183,13 +247,31 @@ class Requantize(_Lanewise):
             parts["shifters"] = (shifter + Resources(ff=bits)) * f.pe
             parts["store"] = store_cost(bits.bit_length(), 1, "distributed", family)
         factors = memory_cost.rom(f.pe * self._factor_type.bits, folds, f.ram_style, family)
-        biases = memory_cost.rom(f.pe * self._bias_type.bits, folds, f.ram_style, family)
+        bias_bits = self._bias_type.bits - self._bias_zeros
+        biases = memory_cost.rom(f.pe * bias_bits, folds, f.ram_style, family)
         places = self._landing(f, mac_latency).places
         return parts | {
-            "clamps": Resources(lut=bits - self.shift + y_bits, ff=self.x_type.bits) * f.pe,
+            "rounding": Resources(lut=self._rounding_luts) * f.pe,
+            "clamps": Resources(lut=y_bits, ff=self.x_type.bits) * f.pe,
             "terms": factors + biases,
             "landing": memory_cost.landing(f.pe * y_bits, places, family),
         }
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        paths, bits = super().paths(f, family), self._sum_bits
+        if divider := self._divider(f):
+            return paths | divider.paths()
+        decrement = carry_chain(self.outputs[0].dtype.bits) * (self.ties != "up")
+        paths["rounding"] = Logic(luts=3) + decrement
+        if self._serial(f):
+            return paths | {"sum": Logic(luts=1) + carry_chain(self.x_type.bits)}
+        terms = Logic(block_rams=f.ram_style == "block")
+        if f.res_type == "fused" and self._fused:
+            return paths | {"product": terms + self._fused.path(family)}
+        if f.res_type == "dsp":
+            blocks = logic_cost.multiplier(self.x_type, self._factor_type, "dsp", family).dsp
+            paths["product"] = terms + Logic(dsps=1) + carry_chain(bits) * (blocks > 1)
+        return paths | {"sum": terms + carry_chain(bits)}
 
     def declared_parameters(self, f: Folding) -> list[LayerParameter]:
         placement = Placement.BUS if self.writable else Placement.ROM
@@ -199,39 +281,51 @@ class Requantize(_Lanewise):
     def as_writable(self) -> Layer:
         return replace(self, writable=True)
 
-    def rtl(self, f: Folding) -> Module:
-        channels = self._channels(f, len(self.factor))
-        if divider := self._divider(f):
-            return divider.rtl(channels, self._block_price(f))
-        factor_bits, bias_bits = self._factor_type.bits, self._bias_type.bits
-        factors = Image(self.factor[channels], factor_bits)
-        biases = Image(self._stored_bias[channels], bias_bits)
-        images, store, landing = {"factors": factors, "biases": biases}, None, self._landing(f)
+    def _function_parameters(self) -> dict[str, Parameter]:
+        """Those that the parallel and the serial RTL share."""
         constant_shift = 0 if self.writable else self.shift
-        parameters: dict[str, Parameter] = {
-            "LANES": f.pe,
-            "FOLDS": len(channels),
+        return {
             "X_BITS": self.x_type.bits,
             "X_SIGNED": self.x_type.signed,
-            "F_BITS": factor_bits,
-            "F_SIGNED": self._factor_type.signed,
-            "B_BITS": bias_bits,
             "SUM_BITS": self._sum_bits,
+            **({"DROPPED_BITS": self.dropped_bits} if self.dropped_bits else {}),
             "Y_BITS": self.outputs[0].dtype.bits,
             "SHIFT": constant_shift,
-            "WRITABLE": self.writable,
-            **({"DROPPED_BITS": self.dropped_bits} if self.dropped_bits else {}),
             "GUARD_BITS": self.guard_bits,
             "DECREMENT": Bits(8, truth_table(self.ties)),
             "LOW": Bits(self._sum_bits - constant_shift, self.lo),
             "HIGH": Bits(self._sum_bits - constant_shift, self.hi),
+        }
+
+    def rtl(self, f: Folding) -> Module:
+        channels = self._channels(f, len(self.factor))
+        if divider := self._divider(f):
+            return divider.rtl(channels, self._block_price(f))
+        if serial := self._serial(f):
+            digits, memories = serial.rtl(f.ram_style)
+            return Module("fl_serial_requantize", self._function_parameters() | digits, memories)
+        factor_bits, bias_bits = self._factor_type.bits, self._bias_type.bits - self._bias_zeros
+        factors = Image(self.factor[channels], factor_bits)
+        biases = Image(self._stored_bias[channels] >> self._bias_zeros, bias_bits)
+        images, store, landing = {"factors": factors, "biases": biases}, None, self._landing(f)
+        parameters: dict[str, Parameter] = {
+            "LANES": f.pe,
+            "FOLDS": len(channels),
+            **self._function_parameters(),
+            "F_BITS": factor_bits,
+            "F_SIGNED": self._factor_type.signed,
+            "B_BITS": bias_bits,
+            "B_ZEROS": self._bias_zeros,
+            "WRITABLE": self.writable,
             "BLOCK": f.ram_style == "block",
-            "DSP": f.res_type == "dsp",
+            "DSP": f.res_type in ("dsp", "fused"),
             "MAC_LATENCY": self._mac_latency(f),
             "PIPELINE_DEPTH": landing.cycles,
             "FIFO_DEPTH": landing.places,
             **(self._graph(f).parameters() if self._uses_graph(f) else {}),
         }
+        if f.res_type == "fused" and (chain := self._fused):
+            parameters |= {"FUSED_BLOCKS": chain.blocks, "SPLITS_X": chain.a != self.x_type}
         if memory_cost.is_inline(f.pe * max(factor_bits, bias_bits), len(channels), f.ram_style):
             parameters |= {"INLINE": True, "FACTORS": columns(factors), "BIASES": columns(biases)}
         if self.writable:
@@ -241,21 +335,26 @@ class Requantize(_Lanewise):
         return Module("fl_requantize", parameters, images, bus=True, store=store)
 
     def hls(self, f: Folding) -> Kernel:
-        channels = self._channels(f, len(self.factor))
         constants: dict[str, Constant] = {
             "STEPS": self.cycles(f),
-            "FOLDS": len(channels),
-            "Factor": self._factor_type,
-            "Bias": self._bias_type,
             "Sum": IntType(self._sum_bits, True),
             "DROPPED_BITS": self.dropped_bits,
-            "HALF_DIVISOR": self._half_divisor,
             "SHIFT": self.shift,
             "GUARD_BITS": self.guard_bits,
             "DECREMENT": truth_table(self.ties),
             "LOW": self.lo,
             "HIGH": self.hi,
-            "DSP": f.res_type == "dsp",
+        }
+        if serial := self._serial(f):
+            digits, memories = serial.hls(f.ram_style)
+            return library_kernel("serial_requantize", constants | digits, memories)
+        channels = self._channels(f, len(self.factor))
+        constants |= {
+            "FOLDS": len(channels),
+            "Factor": self._factor_type,
+            "Bias": self._bias_type,
+            "HALF_DIVISOR": self._half_divisor,
+            "DSP": f.res_type in ("dsp", "fused"),
         }
         factors = Rom.packed(self.factor[channels], self._factor_type.bits, f.ram_style)
         biases = Rom.packed(self._stored_bias[channels], self._bias_type.bits, f.ram_style)

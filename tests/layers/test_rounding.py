@@ -50,6 +50,7 @@ def test_the_rtl_follows_each_rule(tmp_path):
     layers = [sixths(*how) for how in product(RULES, (False, True))]
     cases = [(layer, Folding(res_type="dsp")) for layer in layers]
     cases += [(x, f) for x in layers for f in x.styles(Folding())[-1:] if f.res_type == "divider"]
+    cases += [(x, Folding().with_knobs(digit_bits=2)) for x in layers[4::4]]
     bench = make_bench(cases, tmp_path)
     every = np.arange(X.lo, X.hi + 1).repeat(2).reshape(FRAMES, -1, 2)
     for instance in bench.partition.layers:

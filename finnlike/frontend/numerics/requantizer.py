@@ -249,7 +249,7 @@ class _RequantizerSearch:
     def _solve(
         self, precision: int, ties: _TieHandling, blocks: Iterable[LevelConstraints]
     ) -> Requantizer | None:
-        """Each channel takes the nearer factor if both work, and the bias that is nearest to 0."""
+        """The solution whose biases end in the most zeros, which hardware need not store."""
         factors, (rounding, dropped_bits) = self._factors(precision), self._shifts(precision, ties)
         least = np.full((len(factors), self.function.channels), -_UNBOUNDED)
         greatest = -least
@@ -258,6 +258,8 @@ class _RequantizerSearch:
             least, greatest = np.maximum(least, lower), np.minimum(greatest, upper)
             if not (least <= greatest).any(axis=0).all():
                 return None
+        least, greatest = _roundest(least, greatest, rounding.shift)
+        # Each channel takes the nearer factor if both work, and the bias that is nearest to 0.
         chosen = (least <= greatest).argmax(axis=0), np.arange(self.function.channels)
         factor, bias = (self.sign * factors)[..., 0][chosen], np.clip(0, least, greatest)[chosen]
         return Requantizer(factor, bias, rounding, self.lo, self.hi, dropped_bits)
@@ -301,6 +303,24 @@ class _RequantizerSearch:
         too_much = bias_to_reach(short_level, short_code)
         least = enough.max(axis=-1, where=binds_below, initial=-_UNBOUNDED)
         return least, too_much.min(axis=-1, where=binds_above, initial=_UNBOUNDED) - 1
+
+
+def _roundest(least: Array, greatest: Array, most_zeros: int) -> tuple[Array, Array]:
+    """The bounds [factor, channel], moved inwards to multiples of a power of two.
+
+    That power is the greatest that leaves every channel a bias.
+    """
+    least, greatest = (
+        np.clip(bound, -(1 << MAX_BITS), 1 << MAX_BITS) for bound in (least, greatest)
+    )
+
+    def moved(zeros: int) -> tuple[Array, Array]:
+        return -(-least >> zeros << zeros), greatest >> zeros << zeros
+
+    def is_too_many(zeros: int) -> bool:
+        return not np.less_equal(*moved(zeros)).any(axis=0).all()
+
+    return moved(bisect_left(range(1, most_zeros + 1), True, key=is_too_many))
 
 
 def _checked_by_replay(

@@ -10,6 +10,19 @@
 
 namespace fl {
 
+// A sum, shifted, rounded and clamped.
+template <class C>
+long long rounded(long long sum) {
+#pragma HLS inline
+  const long long floor = sum >> C::SHIFT;
+  const unsigned long long remainder = sum & ((1ULL << C::SHIFT) - 1);
+  const bool tie = C::SHIFT > C::GUARD_BITS && (remainder >> C::GUARD_BITS) == 0;
+  const int rule_bit = 4 * (floor > 0) + 2 * (floor & 1) + tie;
+  const long long level = floor - ((C::DECREMENT >> rule_bit) & 1);
+  // A unary plus copies a constant, which C++14 would otherwise want to have an address.
+  return level < C::LOW ? +C::LOW : level > C::HIGH ? +C::HIGH : level;
+}
+
 template <class C, class X, class Y, class Factors, class Biases>
 void requantize(hls::stream<X>& x, hls::stream<Y>& y, const Factors& factors,
                 const Biases& biases) {
@@ -27,14 +40,7 @@ void requantize(hls::stream<X>& x, hls::stream<Y>& y, const Factors& factors,
       Sum sum = product >> +C::DROPPED_BITS;
       sum += Sum(field<typename C::Bias>(biases, fold.value(), i).to_int64());
       sum += Sum(+C::HALF_DIVISOR);
-
-      const long long total = sum.to_int64(), floor = total >> C::SHIFT;
-      const unsigned long long remainder = total & ((1ULL << C::SHIFT) - 1);
-      const bool tie = C::SHIFT > C::GUARD_BITS && (remainder >> C::GUARD_BITS) == 0;
-      const int rule_bit = 4 * (floor > 0) + 2 * (floor & 1) + tie;
-      const long long rounded = floor - ((C::DECREMENT >> rule_bit) & 1);
-      // A unary plus copies a constant, which C++14 would otherwise want to have an address.
-      out.lane[i] = rounded < C::LOW ? +C::LOW : rounded > C::HIGH ? +C::HIGH : rounded;
+      out.lane[i] = rounded<C>(sum.to_int64());
     }
     y.write(out);
     fold.step();

@@ -14,6 +14,7 @@ import numpy as np
 
 from finnlike.dataflow.module import Image, Module, Parameter, columns
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout
 from finnlike.graph.types import Array, IntType
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.threshold_search import ThresholdSearch, pays_in_blocks
@@ -94,6 +95,11 @@ class UniformThresholds:
             "division" if folds > 1 else "fixed division": division,
             "landing": memory_cost.landing(y_width, self.search.landing.places, family),
         }
+
+    def paths(self) -> Paths:
+        _, (_, spacing_bits, *_) = self._fields
+        bits = spacing_bits + self.search.stages
+        return {"division": fanout(bits) + carry_chain(bits), "level": Logic(luts=2)}
 
     def rtl(self, channels: Array, price: float) -> Module:
         search, (fields, widths), (folds, lanes) = self.search, self._fields, channels.shape

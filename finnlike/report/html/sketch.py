@@ -78,7 +78,7 @@ def lanes(instance: Instance) -> str:
         f"{knob.key} {count}"
         for knob in knobs
         if (count := instance.settings.get(knob.name))
-        and (count != 1 or knob.name in ("pe", "simd"))
+        and (count != knob.values[0] or knob.name in ("pe", "simd"))
     )
 
 

@@ -1,9 +1,7 @@
 // y = clamp(round((x * factor + bias) >> shift), LOW, HIGH), with a factor and a bias per channel.
 //
-// Every rounding mode is a floor, less one in some cases. The bias holds the mode's offset, and
-// bit {positive, odd, tie} of DECREMENT says whether one is taken off such a floor. A tie is a sum
-// whose remainder has no bit set above its GUARD_BITS. Each product loses its low DROPPED_BITS
-// before the bias is added.
+// fl_round explains DECREMENT. A tie is a sum whose remainder has no bit set above its GUARD_BITS.
+// Each product loses its low DROPPED_BITS before the bias is added.
 //
 // A word of <FILES>_factors.mem or <FILES>_biases.mem serves the lanes of one beat. With WRITABLE,
 // the shift is a register on the bus. The hardware then adds half the divisor, in place of the
@@ -19,7 +17,8 @@ module fl_requantize #(
   parameter bit X_SIGNED = 0,        // inputs are two's complement
   parameter int F_BITS = 8,          // of a factor
   parameter bit F_SIGNED = 0,        // factors are two's complement
-  parameter int B_BITS = 8,          // of a bias, which is signed
+  parameter int B_BITS = 8,          // of a stored bias, which is signed
+  parameter int B_ZEROS = 0,         // the low bits of a bias, which are 0 and are not stored
   parameter int SUM_BITS = 18,       // of x * factor + bias, which is signed
   parameter int DROPPED_BITS = 0,    // see above
   parameter int Y_BITS = 8,          // of a result
@@ -38,6 +37,8 @@ module fl_requantize #(
   parameter BIASES = 0,              // likewise
   // The multipliers: DSP blocks, or else adder graphs if there are NODES, or else an fl_mac.
   parameter bit DSP = 0,             // use DSP blocks
+  parameter int FUSED_BLOCKS = 0,    // with DSP: so many add the bias too; see fl_multiply_add
+  parameter bit SPLITS_X = 0,        // each of those takes a piece of x, else of the factor
   parameter int MAC_LATENCY = 2,     // cycles from an input and its factor to their product
   parameter int NODES = 0,           // adders; synth/fl_adder_graph.sv has the layouts of the rest
   parameter WIDTHS = 0,              // the bits of each value
@@ -63,6 +64,8 @@ module fl_requantize #(
   localparam int FOLD_BITS = FOLDS > 1 ? $clog2(FOLDS) : 1;
   localparam int FLOOR_BITS = SUM_BITS - SHIFT, SHIFT_BITS = $clog2(SUM_BITS);
   localparam int P_BITS = SUM_BITS + DROPPED_BITS;  // of a product
+  localparam int BIAS_BITS = B_BITS + B_ZEROS;
+  localparam bit FUSED = FUSED_BLOCKS > 0;
 
   // A cycle reads the factors, and one adds the biases. A shifter takes one more.
   if (PIPELINE_DEPTH != 1 + MAC_LATENCY + 1 + 32'(WRITABLE)) begin : gen_bad_depth
@@ -71,8 +74,11 @@ module fl_requantize #(
   if (WRITABLE && SHIFT != 0) begin : gen_bad_shift
     SHIFT_must_be_0_with_WRITABLE bad_parameters ();
   end
-  if (DSP && MAC_LATENCY != 1) begin : gen_bad_latency
-    MAC_LATENCY_must_be_1_with_DSP bad_parameters ();
+  if (DSP && MAC_LATENCY != (FUSED ? 2 * FUSED_BLOCKS : 1)) begin : gen_bad_latency
+    MAC_LATENCY_must_be_that_of_the_DSP_blocks bad_parameters ();
+  end
+  if (FUSED && (WRITABLE || DROPPED_BITS > 0)) begin : gen_bad_fusion
+    FUSED_BLOCKS_must_be_0_with_WRITABLE_or_DROPPED_BITS bad_parameters ();
   end
   if (NODES > 0 && FOLDS > 1) begin : gen_bad_folds
     an_adder_graph_needs_one_factor_for_each_lane bad_parameters ();
@@ -81,6 +87,7 @@ module fl_requantize #(
   // A suffix _1 marks a value one cycle after its step.
   logic [FOLD_BITS-1:0] fold, bias_fold;
   logic [LANES*X_BITS-1:0] x_1;
+  logic [LANES*F_BITS-1:0] factors_1;
   logic [LANES*P_BITS-1:0] products;
   logic [LANES*B_BITS-1:0] biases;
   logic [LANES*Y_BITS-1:0] results;
@@ -100,13 +107,15 @@ module fl_requantize #(
                       .B_TERMS(B_TERMS), .C_TERMS(C_TERMS), .OFFSETS(OFFSETS),
                       .FILE({FILES, "_factors.mem"}))
       mac (.clk, .rst, .valid(step_1), .loads({MAC_LATENCY{1'b1}}), .x(x_1), .sums(products));
+    assign factors_1 = '0;
   end else begin : gen_stored_factors
-    logic [LANES*F_BITS-1:0] factors_1;
     fl_rom #(.WIDTH(LANES * F_BITS), .DEPTH(FOLDS), .BLOCK(BLOCK), .INLINE(INLINE),
              .COLUMNS(FACTORS), .FILE({FILES, "_factors.mem"}))
       factor_rom (.clk, .addr(fold), .data(factors_1));
 
-    if (DSP) begin : gen_dsp
+    if (FUSED) begin : gen_no_products
+      assign products = '0;
+    end else if (DSP) begin : gen_dsp
       wire [LANES*P_BITS-1:0] products_1;
       for (genvar l = 0; l < LANES; l++) begin : gen_lane
         fl_multiply #(.A_BITS(X_BITS), .A_SIGNED(X_SIGNED), .B_BITS(F_BITS), .B_SIGNED(F_SIGNED),
@@ -124,7 +133,7 @@ module fl_requantize #(
   end
 
   // The biases are read late, to meet the products: an address is cheaper to delay than a word.
-  fl_delay #(.WIDTH(FOLD_BITS), .CYCLES(MAC_LATENCY)) delay (
+  fl_delay #(.WIDTH(FOLD_BITS), .CYCLES(FUSED ? 1 : MAC_LATENCY)) delay (
     .clk, .rst(1'b0), .d(fold), .q(bias_fold));
   fl_rom #(.WIDTH(LANES * B_BITS), .DEPTH(FOLDS), .BLOCK(BLOCK), .INLINE(INLINE), .COLUMNS(BIASES),
            .FILE({FILES, "_biases.mem"}))
@@ -146,10 +155,22 @@ module fl_requantize #(
   end
 
   for (genvar l = 0; l < LANES; l++) begin : gen_lane
-    wire signed [B_BITS-1:0] bias = biases[l*B_BITS +: B_BITS];
+    wire signed [BIAS_BITS-1:0] bias = BIAS_BITS'(biases[l*B_BITS +: B_BITS]) << B_ZEROS;
     wire signed [SUM_BITS-1:0] product = products[l*P_BITS + DROPPED_BITS +: SUM_BITS];
     logic signed [SUM_BITS-1:0] sum;
-    always_ff @(posedge clk) sum <= product + SUM_BITS'(bias) + half_divisor;
+    if (FUSED) begin : gen_fused
+      localparam int LONG_BITS = SPLITS_X ? F_BITS : X_BITS;
+      localparam int SPLIT_BITS = SPLITS_X ? X_BITS : F_BITS;
+      wire [X_BITS-1:0] x = x_1[l*X_BITS +: X_BITS];
+      wire [F_BITS-1:0] factor = factors_1[l*F_BITS +: F_BITS];
+      fl_multiply_add #(.A_BITS(LONG_BITS), .A_SIGNED(SPLITS_X ? F_SIGNED : X_SIGNED),
+                        .B_BITS(SPLIT_BITS), .B_SIGNED(SPLITS_X ? X_SIGNED : F_SIGNED),
+                        .C_BITS(BIAS_BITS), .P_BITS(SUM_BITS), .BLOCKS(FUSED_BLOCKS))
+        blocks (.clk, .a(SPLITS_X ? LONG_BITS'(factor) : LONG_BITS'(x)),
+                .b(SPLITS_X ? SPLIT_BITS'(x) : SPLIT_BITS'(factor)), .c(bias), .p(sum));
+    end else begin : gen_adder
+      always_ff @(posedge clk) sum <= product + SUM_BITS'(bias) + half_divisor;
+    end
 
     // A shift of GUARD_BITS or fewer has no ties.
     logic signed [FLOOR_BITS-1:0] floor;
@@ -166,13 +187,11 @@ module fl_requantize #(
       assign tie = SHIFT > GUARD_BITS && (sum & TIE_MASK) == '0;
     end
 
-    // The clamp compares the floor, so as not to wait for the decrement. That is the same, since a
-    // floor of LOW gives LOW either way, and one above HIGH is at least HIGH after it.
-    wire positive = !floor[FLOOR_BITS-1] && floor != '0;
-    wire decrement = DECREMENT[{positive, floor[0], tie}];
-    wire [Y_BITS-1:0] rounded = Y_BITS'(floor) - Y_BITS'(decrement);
-    assign results[l*Y_BITS +: Y_BITS] =
-        floor <= LOW ? Y_BITS'(LOW) : floor > HIGH ? Y_BITS'(HIGH) : rounded;
+    logic [Y_BITS-1:0] rounded;
+    logic below, above;
+    fl_round #(.FLOOR_BITS(FLOOR_BITS), .Y_BITS(Y_BITS), .DECREMENT(DECREMENT), .LOW(LOW),
+               .HIGH(HIGH)) round (.floor, .tie, .rounded, .below, .above);
+    assign results[l*Y_BITS +: Y_BITS] = below ? Y_BITS'(LOW) : above ? Y_BITS'(HIGH) : rounded;
   end
 
   fl_landing #(.WIDTH(LANES * Y_BITS), .CYCLES(PIPELINE_DEPTH), .PLACES(FIFO_DEPTH)) output_fifo (

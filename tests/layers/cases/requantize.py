@@ -4,7 +4,7 @@ from finnlike.layers.requantize import Requantize
 from tests.layers.cases import cases, int_type, pick, sizes, values
 
 
-@cases(Requantize, 20)
+@cases(Requantize, 30)
 def requantize(rng):
     shape, x, y = sizes(rng, 2, 5, 7), int_type(rng, 12), int_type(rng)
     channels, shift = pick(rng, 1, shape[-1]), pick(rng, 0, 1, 2, 9)
@@ -15,5 +15,7 @@ def requantize(rng):
     if dropped_bits:  # the products pass 64 bits
         x, factor = IntType(x.bits + 30, x.signed), values(rng, IntType(34, True), channels)
         shift, bias = shift + 24 + x.bits - 30 - y.bits, bias << 24
+    lo, hi = pick(rng, (y.lo, y.hi), sorted(values(rng, y, 2).tolist()))
+    bias = bias << pick(rng, 0, 3)
     rounding = {"ties": ties, "guard_bits": guard_bits, "dropped_bits": dropped_bits}
-    return Requantize(shape, x, factor, bias, y.lo, y.hi, shift, **rounding)
+    return Requantize(shape, x, factor, bias, lo, hi, shift, **rounding)
