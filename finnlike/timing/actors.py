@@ -15,7 +15,7 @@ from finnlike.intmath import ceil_div
 from finnlike.timing.events import Arc, CriticalCycle, EventGraph, Process, Times
 from finnlike.timing.solver import FIRST_FRAME, solve
 
-#: The RTL counts a frame's steps in 32 bits, with a sign and a carry.
+#: Counts of steps become parameters of the RTL, which are signed and have 32 bits.
 _MAX_STEPS = 1 << 30
 _SEE_MANUAL = "docs/adding-a-layer.md says how to write a schedule."
 
