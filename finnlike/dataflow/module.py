@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from finnlike.dataflow.store import Store
+from finnlike.devices import Family
 from finnlike.graph.types import Array
 from finnlike.intmath import ceil_div, clog2
 from finnlike.runtime.packing import pack
@@ -103,3 +104,8 @@ class Module:
     bus: bool = False
     #: The layout of its one parameter that is not in ROM, if it has such a one.
     store: Store | None = None
+    #: Further parameters, which suit synthesis to a family. They change no value and no timing.
+    for_family: Callable[[Family], Mapping[str, Parameter]] | None = None
+
+    def parameters_in(self, family: Family) -> dict[str, Parameter]:
+        return {**self.parameters, **(self.for_family(family) if self.for_family else {})}

@@ -27,9 +27,12 @@ class Dsp(NamedTuple):
 
     long_bits: int
     short_bits: int
-    #: Whether the family's fl_products puts several weights in one block. Layers lay them out for
-    #: the reference family's ports, so a block that packs must be at least as wide.
+    #: Whether the family has an fl_dsp, whose pre-adder and post-adder let products share a block.
     packs: bool
+    #: How many other blocks' results its post-adder takes.
+    fan_in: int = 1
+    #: Whether it can instead add three products of 9 by 8 bits.
+    triples: bool = False
 
 
 class Overheads(NamedTuple):

@@ -22,6 +22,7 @@ from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.constant_matrix import ConstantMatrix, operand_bits
+from finnlike.layers.parts.dsp_mac import DspMac
 from finnlike.layers.parts.fitted import Parts, _Fitted
 from finnlike.layers.parts.mac import Mac
 from finnlike.layers.parts.threshold_search import ThresholdSearch
@@ -165,8 +166,12 @@ class MatrixVector(_Fitted):
             yield Folding(groups * results, operands, pixels)
 
     def styles(self, f: Folding) -> Iterator[Folding]:
-        """Bipolar weights need no multiplier, so they have no style in DSP blocks."""
-        return (s for s in super().styles(f) if s.res_type == "lut" or not self._matrix.bipolar)
+        """Bipolar weights need no multiplier, and a lone SIMD lane has nothing to cascade."""
+        for style in super().styles(f):
+            if style.res_type == "lut" or not self._matrix.bipolar:
+                yield style
+                if style.res_type == "dsp" and f.simd > 1:
+                    yield style._replace(res_type="cascade")
 
     def loaded_styles(self, f: Folding) -> list[Folding]:
         return self._in_place_of_block_ram(f, "ultra") if self._tiling(f).tiles > 1 else []
@@ -253,11 +258,14 @@ class MatrixVector(_Fitted):
         never_minus_two = self._matrix.narrow and self.x_range[0] >= -1
         return "ternary" if two_bits and never_minus_two else "integer"
 
-    def _mac(self, f: Folding) -> Mac:
+    def _mac(self, f: Folding) -> Mac | DspMac:
         tiling, matrix = self._tiling(f), self._matrix
         types = self.x_type, matrix.dtype, self._sum_type.bits
         counts = f.pixels * tiling.ways, tiling.pe, tiling.simd, tiling.beats
-        return Mac(*types, *counts, self._product, matrix.narrow, dsp=f.res_type == "dsp")
+        mac = Mac(*types, *counts, self._product)
+        if f.res_type == "lut":
+            return mac
+        return DspMac(mac, f.pixels, matrix.narrow, cascades=f.res_type == "cascade")
 
     def _uses_graph(self, f: Folding) -> bool:
         """Whether each weight is a constant with a lane of its own, and so can become adders."""
@@ -358,10 +366,11 @@ class MatrixVector(_Fitted):
         parameters |= {"REPLAY_STYLE": self._replay_style(f), "W_STYLE": f.ram_style}
         parameters |= source.parameters(images["weights"])
         store = source.store(self._traversals(f))
-        return Module("fl_matrix_vector", parameters, images, bus=True, store=store)
+        module = Module("fl_matrix_vector", parameters, images, bus=True, store=store)
+        return replace(module, for_family=mac.packing) if isinstance(mac, DspMac) else module
 
     def hls(self, f: Folding) -> Kernel:
-        source, mac, (x,) = self._source(f), self._mac(f), self.streams(f).inputs
+        source, (x,) = self._source(f), self.streams(f).inputs
         replay = Ram(x, source.tiling.beats if source.tiling.passes > 1 else 1)
         weights = Rom.packed(source.words(), source.format.bits, f.ram_style)
         memories: dict[str, Rom | Ram] = {"replay": replay, "weights": weights}
@@ -370,13 +379,13 @@ class MatrixVector(_Fitted):
             **source.tiling.tile_constants(),
             **source.tiling.loop_constants(),
             "FOLDS": self._folds(f),
-            "Weight": mac.w_type,
+            "Weight": self._matrix.dtype,
             "Significand": source.format.significand,
             "EXPONENT_BITS": source.format.exponent_bits,
             "Sum": self._sum_type,
             "BIPOLAR": self._matrix.bipolar,
             "XNOR": self.xnor,
-            "DSP": mac.dsp,
+            "DSP": f.res_type != "lut",
         }
         if self._search:
             search, tables = self._search.hls(self._channels(f), self._block_price(f))

@@ -14,7 +14,7 @@ import pytest
 import finnlike
 from finnlike.backend.rtl.library import LIBRARY
 from finnlike.backend.rtl.manifest import TOP
-from finnlike.devices import REFERENCE_FAMILY, Device, Family, Resources
+from finnlike.devices import Device, Family, Resources
 from finnlike.devices.families import FAMILIES
 from finnlike.errors import ConfigError
 from tests.networks.net import Net
@@ -63,9 +63,6 @@ def test_a_familys_record_agrees_with_its_files(family):
     assert family.packs_roms == has_own("fl_lut_rom")
     assert (family.shift_register is not None) == has_own("fl_queue")
     assert family.dsp.packs == has_own("fl_dsp")
-    if family.dsp.packs:
-        assert family.dsp.long_bits >= REFERENCE_FAMILY.dsp.long_bits
-        assert family.dsp.short_bits >= REFERENCE_FAMILY.dsp.short_bits
     others = {die for other in FAMILIES.values() if other is not family for die in other.dies}
     assert family.dies and not others & set(family.dies)
 

@@ -24,8 +24,8 @@ def dense(x, w, operands, results, narrow=False, groups=1, frame=6):
     return MatrixVector((frame,), x_type, x_range, weights, w == "xnor")
 
 
-def in_dsp(layer, pe, simd):
-    return layer, Folding(pe, simd, res_type="dsp")
+def in_dsp(layer, pe, simd, res_type="dsp"):
+    return layer, Folding(pe, simd, res_type=res_type)
 
 
 def unrolled(layer, pixels=1, pipelining=0):
@@ -66,6 +66,8 @@ def corners():
     yield in_dsp(dense("UINT8", "INT8", 4, 2), 2, 2)
     yield in_dsp(dense("INT9", "INT8", 2, 2), 2, 1)
     yield in_dsp(dense("INT20", "INT6", 2, 2), 2, 1)
+    yield in_dsp(dense("INT8", "INT8", 17, 3, narrow=True), 3, 9, "cascade")
+    yield in_dsp(dense("UINT4", "INT4", 4, 2, groups=3), 4, 4, "cascade")
     yield unrolled(dense("INT8", "INT6", 7, 9))
     yield unrolled(dense("UINT1", "INT2", 20, 5, narrow=True))
     yield unrolled(dense("UINT3", "bipolar", 5, 2, groups=2), pixels=2)

@@ -8,6 +8,7 @@ from finnlike.devices import REFERENCE_DEVICE
 from finnlike.graph.graph import Graph
 from finnlike.graph.types import IntType
 from finnlike.layers.window import Window
+from finnlike.sim.primitives import MODELS
 from finnlike.timing.partition import standalone_interval
 from tests.layers.bench import describe, make_bench, placed, random_cases, sampled_cases
 from tests.layers.cases import CASES
@@ -63,11 +64,11 @@ def test_no_unknown_value_reaches_a_port(kind, tmp_path):
 @pytest.mark.parametrize("kind", CASES)
 def test_slang_finds_nothing_to_warn_of(kind, tmp_path):
     pyslang = pytest.importorskip("pyslang")
-    make_bench(random_cases(kind), tmp_path, "versal")  # which has no primitives
+    make_bench(random_cases(kind), tmp_path, "versal")
     for filelist in ("filelist.f", "filelist_synth.f"):
         driver = pyslang.driver.Driver()
         driver.addStandardArgs()
-        assert driver.parseCommandLine(f'slang -Werror -F "{tmp_path / filelist}"')
+        assert driver.parseCommandLine(f'slang -Werror -y "{MODELS}" -F "{tmp_path / filelist}"')
         assert driver.processOptions() and driver.parseAllSources()
         assert driver.runFullCompilation(True)
 

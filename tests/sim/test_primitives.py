@@ -20,13 +20,14 @@ from tests.layers.matrices import dense
 RNG = np.random.default_rng(0)
 DSP_MODE = """.AREG(0), .ACASCREG(0), .DREG(0), .INMODEREG(0), .OPMODEREG(0), .ALUMODEREG(0),
     .CARRYINREG(0), .CARRYINSELREG(0), .USE_DPORT("TRUE")"""
+LATE_DSP_MODE = re.sub(r"(AREG|ACASCREG|DREG)\(0\)", r"\1(1)", DSP_MODE) + ", .BREG(2)"
 DSP_CONTROLS = {
     "INMODE": "5'b01100",
-    "OPMODE": "7'b0110101",
-    "ALUMODE": "4'b0",
+    "OPMODE": "PCIN[0] ? 7'b0110101 : 7'b0010101",
+    "ALUMODE": "{3'b0, PCIN[1]}",
     "CARRYINSEL": "3'b0",
-    **dict.fromkeys(("CEAD", "CEB2", "CEC", "CEM", "CEP"), "1'b1"),
-    **dict.fromkeys(("CARRYIN", "RSTB", "RSTC", "RSTD", "RSTM", "RSTP", "RSTALLCARRYIN"), "1'b0"),
+    **dict.fromkeys(("CEA1", "CEA2", "CEAD", "CEB1", "CEB2", "CEC", "CED", "CEM", "CEP"), "1'b1"),
+    **dict.fromkeys(("RSTA", "RSTB", "RSTC", "RSTD", "RSTM", "RSTP", "RSTALLCARRYIN"), "1'b0"),
 }
 CHAIN = '.INJECT1_0("NO"), .INJECT1_1("NO")'
 
@@ -42,7 +43,7 @@ CELLS = {
     "MUXF8": ([""], {}),
     "CARRY4": ([""], {}),
     "SRLC32E": ([f".INIT({table(32)})"], {}),
-    "DSP48E1": ([DSP_MODE], DSP_CONTROLS),
+    "DSP48E1": ([DSP_MODE, LATE_DSP_MODE], DSP_CONTROLS),
     "CCU2C": ([f".INIT0({table(16)}), .INIT1({table(16)}), {CHAIN}" for _ in range(8)], {}),
 }
 
@@ -99,7 +100,8 @@ def test_a_model_agrees_with_yosyss(cell, tmp_path):
 
 @needs_icarus
 @pytest.mark.parametrize(
-    ("cell", "edit"), [("CARRY4", ("CI || CYINIT", "CI")), ("DSP48E1", ("d - a", "a - d"))]
+    ("cell", "edit"),
+    [("CARRY4", ("CI || CYINIT", "CI")), ("DSP48E1", ("d_in - a_in", "a_in - d_in"))],
 )
 def test_a_wrong_model_does_not(cell, edit, tmp_path):
     assert compare(cell, *CELLS[cell], tmp_path, edit) > 100
@@ -109,12 +111,12 @@ def test_a_wrong_model_does_not(cell, edit, tmp_path):
 @pytest.mark.parametrize(
     ("cell", "attributes", "fixed"),
     [
-        ("DSP48E1", DSP_MODE.replace(".AREG(0), .ACASCREG(0),", ""), DSP_CONTROLS),
+        ("DSP48E1", f"{DSP_MODE}, .MREG(0)", DSP_CONTROLS),
         ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"OPMODE": "7'b0100101"}),
         ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"CEP": "1'b0"}),
         ("CCU2C", '.INJECT1_0("NO")', {}),
     ],
-    ids=["input register", "accumulation", "clock enable", "injection"],
+    ids=["no product register", "accumulation", "clock enable", "injection"],
 )
 def test_a_mode_that_is_not_modelled_stops_the_simulation(cell, attributes, fixed, tmp_path):
     with pytest.raises(BuildError, match=r"only a .* is modelled"):
@@ -140,4 +142,4 @@ def test_only_what_is_used_and_not_defined_is_given():
         "a.sv": "// LUT6_2 lut (\nDSP48E2 #(.PREG(1)) dsp ();\nMUXF7 one (); MUXF8 two ();",
         "b.sv": "module MUXF8 (); endmodule",
     }
-    assert set(primitive_sources(sources)) == {"DSP48E2.sv", "dsp48_datapath.sv", "MUXF7.sv"}
+    assert set(primitive_sources(sources)) == {"DSP48E2.sv", "dsp_datapath.sv", "MUXF7.sv"}

@@ -35,7 +35,7 @@ def stitch(
 ) -> Manifest:
     """Fills `folder`, which should be empty. The same partition always gives the same bytes.
 
-    The device `family` decides only which primitives filelist_synth.f uses.
+    The device `family` decides only which primitives filelist_synth.f uses, and how.
     """
     check_partition(partition, "Verilog")
     modules = {instance: instance.layer.rtl(instance.folding) for instance in partition.layers}
@@ -55,7 +55,7 @@ def stitch(
     body = [
         *registers.preamble(),
         render(_STREAMS, manifest=manifest, wires=wires),
-        *(_layer(instance, module, wires, registers) for instance, module in modules.items()),
+        *(_layer(*placed, wires, registers, family) for placed in modules.items()),
         *registers.probes(),
         *_handshake_checks(wires),
         image_checks(manifest.images),
@@ -113,8 +113,10 @@ def _handshake_checks(wires: Wires) -> Iterator[str]:
     yield "`endif"
 
 
-def _layer(instance: Instance, module: Module, wires: Wires, registers: Registers) -> str:
-    parameters = {**module.parameters, **registers.parameters(instance)}
+def _layer(
+    instance: Instance, module: Module, wires: Wires, registers: Registers, family: str
+) -> str:
+    parameters = {**module.parameters_in(family_named(family)), **registers.parameters(instance)}
     if module.images:
         parameters["FILES"] = in_folder(instance.name)
     ports = same_names("clk", "rst")

@@ -1,7 +1,4 @@
-"""AMD Versal. Yosys does not know it, so it gets RTL with no primitives.
-
-Its DSP58 is costed as the DSP48E2 that it can stand in for.
-"""
+"""AMD Versal. Yosys does not know it, so its RTL has no primitive but the DSP58."""
 
 from pathlib import Path
 
@@ -21,10 +18,10 @@ FAMILY = Family(
     ultra_ram=_xilinx.URAM288,
     shift_register=None,
     packs_roms=False,
-    dsp=Dsp(long_bits=27, short_bits=18, packs=False),
+    dsp=Dsp(long_bits=27, short_bits=24, packs=True, fan_in=2, triples=True),
     overheads=_xilinx.OVERHEADS,
     factors_file=_xilinx.FACTORS_FILE,
-    rtl_folders=("synth",),
+    rtl_folders=("versal", "synth"),
     yosys=None,
     bitstream=None,
     vitis_hls=True,

@@ -19,7 +19,7 @@ FAMILY = Family(
     ultra_ram=_xilinx.URAM288,
     shift_register=_xilinx.SHIFT_REGISTER,
     packs_roms=True,
-    dsp=Dsp(long_bits=27, short_bits=18, packs=True),
+    dsp=Dsp(long_bits=27, short_bits=18, packs=True, fan_in=2),
     overheads=_xilinx.OVERHEADS,
     factors_file=_xilinx.FACTORS_FILE,
     rtl_folders=("xcup", "xilinx", "synth"),

@@ -1,14 +1,13 @@
-"""A multiply-accumulate array: the latency, cost and parameters of fl_mac."""
+"""A multiply-accumulate array in LUTs: the latency, cost and parameters of fl_mac."""
 
 from typing import NamedTuple
 
 from finnlike.dataflow.module import Parameter
-from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost
+from finnlike.devices import Family, Resources
 from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.fitted import Parts
 
-_MAX_DSP_LANES = 4
 #: The terms in a leaf of the adder tree that is an fl_popcount, and in one that is an fl_adder.
 _POPCOUNT, _PAIR = 6, 2
 
@@ -16,7 +15,7 @@ _POPCOUNT, _PAIR = 6, 2
 class Mac(NamedTuple):
     """On each step, `vectors` x `pe` accumulators each add `simd` products.
 
-    The products are split into terms, which leaves of LUTs or DSP blocks make. A tree of
+    The products are split into terms, which leaves of LUTs make. A tree of
     three-input adders, with a register after each, sums the leaves. See rtl/synth/fl_dot.sv.
     """
 
@@ -30,16 +29,11 @@ class Mac(NamedTuple):
     beats: int = 1
     #: "integer", "ternary", "bipolar" or "xnor", as rtl/cells/fl_mac.sv defines them.
     product: str = "integer"
-    #: No weight is the most negative value of its type.
-    narrow: bool = False
-    dsp: bool = False
 
     @property
     def _terms(self) -> tuple[int, int, int]:
         """The bit planes of a product, the terms in a leaf, and the greatest value of a term."""
         x, w = self.x_type, self.w_type
-        if self.dsp:
-            return 1, 1, 2 ** (x.bits + w.bits) - 1
         if self.product == "ternary":
             return 1, 1, 2
         planes, multiplicand_bits = sorted((x.bits, w.bits))
@@ -57,51 +51,26 @@ class Mac(NamedTuple):
         nodes, levels = ceil_div(planes * self.simd, leaf_terms), 0
         while nodes > 2:  # the accumulator adds the last two
             nodes, levels = ceil_div(nodes, 3), levels + 1
-        leaf_latency = 3 if self.dsp else 1
-        return leaf_latency + levels + self._operand_sums + 1
+        return 1 + levels + self._operand_sums + 1  # with the leaves and the accumulator
 
     @property
-    def _packing(self) -> tuple[int, int]:
-        """How many weights share a DSP block, and how many bits apart they lie."""
-        x, w, block = self.x_type, self.w_type, REFERENCE_FAMILY.dsp
-        product_bits = x.bits + w.bits
-        # The lower weights can borrow from the top one, so that must not start at its minimum.
-        headroom = 0 if w.signed and self.narrow else 1
-        free_bits = block.long_bits - w.bits - headroom
-        # Neighbouring products may overlap by a bit: see rtl/xilinx/fl_products.sv.
-        closest = product_bits - 1
-        x_fits = x.bits <= (block.short_bits if x.signed else block.short_bits - 1)
-        if not x_fits or x.bits == 1 or free_bits < closest:
-            return 1, product_bits
-        blocks = ceil_div(self.pe, min(1 + free_bits // closest, _MAX_DSP_LANES))
-        lanes = ceil_div(self.pe, blocks)
-        return lanes, product_bits if (lanes - 1) * product_bits <= free_bits else closest
+    def accumulator(self) -> Resources:
+        """Of one sum."""
+        return Resources(lut=self.sum_bits * (1 if self.beats > 1 else 0.8), ff=self.sum_bits)
 
     def parts(self, family: Family) -> Parts:
         _, leaf_terms, _ = self._terms
         sums = self.vectors * (self.pe + self._operand_sums)
-        adder_luts = self.sum_bits * (1 if self.beats > 1 else 0.8)
-        name = "products" if self.dsp else "rows" if leaf_terms == _PAIR else "counts"
-        leaves = self._leaves_cost(family) * sums
         return {
-            name: leaves._replace(dsp=round(leaves.dsp)),
+            "rows" if leaf_terms == _PAIR else "counts": self._leaves_cost() * sums,
             "trees": self._tree_cost() * sums,
-            "accumulators": Resources(lut=adder_luts, ff=self.sum_bits) * sums,
+            "accumulators": self.accumulator * sums,
         }
 
-    def _leaves_cost(self, family: Family) -> Resources:
-        """The leaves of one sum, with its share of the DSP blocks that several sums use."""
+    def _leaves_cost(self) -> Resources:
+        """The leaves of one sum."""
         planes, leaf_terms, term_max = self._terms
         terms, leaf_bits = planes * self.simd, (leaf_terms * term_max).bit_length()
-        if self.dsp:
-            block = logic_cost.multiplier(self.x_type, self.w_type, "dsp", family)
-            if not family.dsp.packs:
-                return (block + Resources(ff=3 * leaf_bits)) * terms
-            lanes, spacing = self._packing
-            share = ceil_div(self.pe, lanes) / self.pe
-            # All but a block's lowest product need their lowest bit from logic, if they overlap.
-            low_bits = 1 - share if spacing < leaf_bits else 0
-            return (block * share + Resources(lut=low_bits, ff=3 * low_bits)) * terms
         if leaf_terms == _POPCOUNT:
             luts = ceil_div(terms, 2) + (terms + 2) // 6
         else:
@@ -124,7 +93,6 @@ class Mac(NamedTuple):
 
     def parameters(self) -> dict[str, Parameter]:
         """The parameters of fl_mac that describe one product. Lane counts come from a Tiling."""
-        lanes, spacing = self._packing
         return {
             "X_BITS": self.x_type.bits,
             "X_SIGNED": self.x_type.signed,
@@ -132,5 +100,4 @@ class Mac(NamedTuple):
             "W_SIGNED": self.w_type.signed,
             "SUM_BITS": self.sum_bits,
             "PRODUCT": self.product,
-            **({"DSP_LANES": lanes, "DSP_SPACING": spacing} if self.dsp else {}),
         }

@@ -26,8 +26,8 @@ module fl_mac #(
   parameter int SUM_BITS = 8,     // of a sum
   parameter bit SUM_SIGNED = 0,   // sums are two's complement; for the assertion
   parameter logic [8*7-1:0] PRODUCT = "integer",  // see above
-  parameter int DSP_LANES = 0,    // for synthesis: weights that share a DSP block; 0 uses LUTs
-  parameter int DSP_SPACING = 0,  // for synthesis: bits from one of them to the next
+  parameter bit DSP = 0,          // for synthesis: multiply in DSP blocks, else in LUTs
+  parameter logic [71:0] DSP_PACKING = 0,  // for synthesis: see fl_dsp_mac
   parameter int LATENCY = 2       // cycles from a step to `sums`
 ) (
   input  wire  clk, rst,

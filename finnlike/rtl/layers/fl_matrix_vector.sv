@@ -34,8 +34,8 @@ module fl_matrix_vector #(
   parameter int SUM_BITS = 8,       // of a sum
   parameter bit SUM_SIGNED = 0,     // sums are two's complement
   parameter logic [8*7-1:0] PRODUCT = "integer",  // or "ternary", "bipolar", "xnor"
-  parameter int DSP_LANES = 0,      // weights that share a DSP block; 0 multiplies in LUTs
-  parameter int DSP_SPACING = 0,    // bits from one of them to the next
+  parameter bit DSP = 0,            // multiply in DSP blocks, else in LUTs
+  parameter logic [71:0] DSP_PACKING = 0,  // how products share them: see fl_dsp_mac
   parameter int MAC_LATENCY = 2,    // cycles from operands to sums
   // The weight source: fl_weight_stream on a second input if "external", else fl_weight_memory.
   parameter logic [8*11-1:0] W_STYLE = "distributed",  // or "block", "ultra", "external"
@@ -127,8 +127,8 @@ module fl_matrix_vector #(
 
   fl_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .X_BITS(X_BITS),
            .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED), .SUM_BITS(SUM_BITS),
-           .SUM_SIGNED(SUM_SIGNED), .PRODUCT(PRODUCT), .DSP_LANES(DSP_LANES),
-           .DSP_SPACING(DSP_SPACING), .LATENCY(MAC_LATENCY))
+           .SUM_SIGNED(SUM_SIGNED), .PRODUCT(PRODUCT), .DSP(DSP), .DSP_PACKING(DSP_PACKING),
+           .LATENCY(MAC_LATENCY))
     mac (.clk, .rst, .valid, .first, .last, .x(operands), .w(weights), .sums);
 
   if (STAGES > 0) begin : gen_thresholds

@@ -17,8 +17,8 @@ module fl_mac #(
   parameter int SUM_BITS = 8,     // of a sum
   parameter bit SUM_SIGNED = 0,   // for simulation only
   parameter logic [8*7-1:0] PRODUCT = "integer",  // or "ternary", "bipolar", "xnor"
-  parameter int DSP_LANES = 0,    // weights that share a DSP block; 0 multiplies in LUTs
-  parameter int DSP_SPACING = 0,  // bits from one of them to the next
+  parameter bit DSP = 0,          // multiply in DSP blocks, else in LUTs
+  parameter logic [71:0] DSP_PACKING = 0,  // see fl_dsp_mac
   parameter int LATENCY = 2       // cycles from a step to `sums`
 ) (
   input  wire  clk, rst, valid, first, last,
@@ -27,10 +27,9 @@ module fl_mac #(
   output logic [PIXELS*WAYS*PE*SUM_BITS-1:0] sums
 );
   localparam int VECTOR_BITS = SIMD * X_BITS, ROW_BITS = SIMD * W_BITS;
-  localparam int PRODUCT_LATENCY = DSP_LANES > 0 ? 3 : 1;  // of fl_products, or fl_dot's leaves
-  localparam int LEVELS = LATENCY - PRODUCT_LATENCY - 1;
+  localparam int LEVELS = LATENCY - 2;  // fl_dot's leaves and its accumulator take a cycle each
 
-  if (DSP_LANES > 0 && (PRODUCT == "bipolar" || PRODUCT == "xnor")) begin : gen_bad_product
+  if (DSP && (PRODUCT == "bipolar" || PRODUCT == "xnor")) begin : gen_bad_product
     a_DSP_block_cannot_take_bipolar_or_xnor_weights bad_parameters ();
   end
 
@@ -39,36 +38,11 @@ module fl_mac #(
   fl_delay #(.WIDTH(2), .CYCLES(LATENCY - 1)) control (
     .clk, .rst(1'b0), .d({valid, first}), .q({total_valid, total_first}));
 
-  if (DSP_LANES > 0) begin : gen_dsp
-    localparam int BITS = X_BITS + W_BITS;  // of a product
-    localparam logic [127:0] PRODUCT_BIAS = 128'(X_SIGNED || W_SIGNED) << (BITS - 1);
-    for (genvar v = 0; v < PIXELS * WAYS; v++) begin : gen_vector
-      // LANES neighbouring PEs share a block for each operand, and each has a tree of its own.
-      for (genvar p = 0; p < PE; p = p + DSP_LANES) begin : gen_pack
-        localparam int LANES = PE - p < DSP_LANES ? PE - p : DSP_LANES;
-        localparam int FIRST_ROW = (v % WAYS) * PE + p;
-        wire [LANES*SIMD*BITS-1:0] leaves;
-        for (genvar i = 0; i < SIMD; i++) begin : gen_operand
-          wire [LANES*W_BITS-1:0] weights;
-          wire [LANES*BITS-1:0] products;
-          for (genvar l = 0; l < LANES; l++) begin : gen_lane
-            assign weights[l*W_BITS +: W_BITS] = w[(FIRST_ROW + l)*ROW_BITS + i*W_BITS +: W_BITS];
-            assign leaves[(l*SIMD + i)*BITS +: BITS] = products[l*BITS +: BITS];
-          end
-          fl_products #(.LANES(LANES), .X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .W_BITS(W_BITS),
-                        .W_SIGNED(W_SIGNED), .SPACING(DSP_SPACING))
-            block (.clk, .x(x[v*VECTOR_BITS + i*X_BITS +: X_BITS]), .w(weights), .y(products));
-        end
-        for (genvar l = 0; l < LANES; l++) begin : gen_sum
-          fl_adder_tree #(.LANES(SIMD), .LEAF_BITS(BITS), .TERM_MAX((128'd1 << BITS) - 1),
-                          .BIAS(PRODUCT_BIAS * 128'(SIMD)), .LEVELS(LEVELS), .SUM_BITS(SUM_BITS),
-                          .BEATS(BEATS))
-            tree (.clk, .valid(total_valid), .first(total_first),
-                  .leaves(leaves[l*SIMD*BITS +: SIMD*BITS]), .operand_sum(SUM_BITS'(0)),
-                  .sum(sums[(v*PE + p + l)*SUM_BITS +: SUM_BITS]));
-        end
-      end
-    end
+  if (DSP) begin : gen_dsp
+    fl_dsp_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .X_BITS(X_BITS),
+                 .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED), .SUM_BITS(SUM_BITS),
+                 .PACKING(DSP_PACKING), .LATENCY(LATENCY))
+      blocks (.clk, .valid(total_valid), .first(total_first), .x, .w, .sums);
   end else begin : gen_luts
     for (genvar v = 0; v < PIXELS * WAYS; v++) begin : gen_vector
       wire [VECTOR_BITS-1:0] x_vector = x[v*VECTOR_BITS +: VECTOR_BITS];

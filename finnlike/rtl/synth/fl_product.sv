@@ -1,5 +1,6 @@
-// One lane of fl_products, left to synthesis to place in as many DSP blocks as it needs. It has
-// the registers that such a block has: at the inputs, after the multiplier and at the output.
+// A product, left to synthesis to place in as many DSP blocks as it needs. It has the registers
+// that such a block has: at the inputs, after the multiplier and at the output. Where either factor
+// is signed, it comes with half its range added, so that it is unsigned.
 // Latency 3, one product per cycle. No combinational path between the ports.
 `default_nettype none
 

@@ -43,8 +43,9 @@ module fl_multiply_add #(
     end else begin : gen_later
       assign addend = gen_block[k-1].result >>> PIECE;
     end
-    fl_dsp block (.clk, .a(25'b0), .d(25'($signed({A_SIGNED && late_a[A_BITS-1], late_a}))),
-                  .b(late_piece), .c(addend), .p(result));
+    fl_dsp block (.clk, .a(27'b0), .d(27'($signed({A_SIGNED && late_a[A_BITS-1], late_a}))),
+                  .b(24'($signed(late_piece))), .c(addend), .p(result), .cascade_in(58'b0),
+                  .cascade_out());
     if (IS_TOP) begin : gen_top
       assign total[TOP +: 48] = result;
     end else begin : gen_final_bits

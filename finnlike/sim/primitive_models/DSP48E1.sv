@@ -1,4 +1,4 @@
-// Xilinx 7-series: the multiplier block, in the one mode of dsp48_datapath.
+// Xilinx 7-series: the multiplier block, in the modes of dsp_datapath.
 module DSP48E1 #(
   parameter USE_DPORT = "FALSE",
   parameter int AREG = 1, ACASCREG = 1, BREG = 1, BCASCREG = 1, CREG = 1, DREG = 1, ADREG = 1,
@@ -17,18 +17,17 @@ module DSP48E1 #(
   input  logic CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM, CEP,
   input  logic CEALUMODE, CECARRYIN, CECTRL, CEINMODE,
   input  logic RSTA, RSTB, RSTC, RSTD, RSTM, RSTP, RSTALLCARRYIN, RSTALUMODE, RSTCTRL, RSTINMODE,
-  output logic [47:0] P
+  output logic [47:0] P, PCOUT
 );
-  localparam bit PIPELINED =
-      ADREG == 1 && BREG == 1 && BCASCREG == 1 && CREG == 1 && MREG == 1 && PREG == 1;
-  localparam bit DIRECT = AREG + ACASCREG + DREG + INMODEREG + OPMODEREG + ALUMODEREG
-      + CARRYINREG + CARRYINSELREG == 0;
-  wire subtracts = USE_DPORT == "TRUE" && INMODE == 5'b01100;
-  wire adds_c = OPMODE == 7'b011_01_01 && {ALUMODE, CARRYINSEL, CARRYIN} == '0;
-  wire enabled = &{CEAD, CEB2, CEC, CEM, CEP};
-  wire reset = |{RSTB, RSTC, RSTD, RSTM, RSTP, RSTALLCARRYIN};
+  localparam bit REGISTERS_KNOWN = MREG == 1 && PREG == 1 && ACASCREG == AREG && BCASCREG == 1
+      && INMODEREG + OPMODEREG + ALUMODEREG + CARRYINREG + CARRYINSELREG == 0;
+  wire running = &{CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM, CEP}
+      && {RSTA, RSTB, RSTC, RSTD, RSTM, RSTP, RSTALLCARRYIN, CARRYINSEL} == '0;
 
-  dsp48_datapath #(.LONG(25)) datapath (
-    .clk(CLK), .modelled(PIPELINED && DIRECT && subtracts && adds_c && enabled && !reset),
-    .a(A[24:0]), .b(B), .c(C), .d(D), .p(P));
+  dsp_datapath #(.LONG(25), .SHORT(18), .WIDE(48), .AREG(AREG), .BREG(BREG), .CREG(CREG),
+                 .DREG(DREG), .ADREG(ADREG))
+    datapath (.clk(CLK), .modelled(REGISTERS_KNOWN && running && USE_DPORT == "TRUE"),
+              .inmode(INMODE), .opmode({2'b0, OPMODE}), .alumode(ALUMODE), .carry(CARRYIN),
+              .a(A[24:0]), .b(B), .c(C), .d(D), .pcin(PCIN), .p(P));
+  assign PCOUT = P;
 endmodule
