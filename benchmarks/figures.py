@@ -34,6 +34,10 @@ class Table:
     def add(self, *cells):
         self._emit(f"| {' | '.join(map(_cell, cells))} |")
 
+    def note(self, text):
+        """A sentence below the last row."""
+        self._emit(f"\n{text}")
+
     def _emit(self, line):
         self._lines.append(line)
         print(line, flush=True)

@@ -40,11 +40,11 @@ OTHERS = (
 )
 
 
-def planned(name):
+def planned(name, **changes):
     """The design's partition, folded and with its FIFOs; its device; and the build's estimate."""
     case, fps, part = [*name.split(":"), "", ""][:3]
     case = cases()[case]
-    config = case.config | ({"target_fps": int(fps)} if fps else {})
+    config = case.config | ({"target_fps": int(fps)} if fps else {}) | changes
     device = device_of_part(part) if part else device_of_board(config["board"])
     del config["board"]
     with tempfile.TemporaryDirectory() as folder:
