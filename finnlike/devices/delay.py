@@ -50,6 +50,17 @@ def carry_chain(bits: float) -> Logic:
     return Logic(chains=1, carry_bits=bits)
 
 
+def gates(inputs: float, lut_inputs: int) -> Logic:
+    """A function of so many bits, as a tree of LUTs."""
+    return Logic(luts=max(log2(max(inputs, 1)) / log2(lut_inputs), 1))
+
+
+def lut_table(width: float, depth: float, lut_inputs: int) -> Logic:
+    """From an address to a word of a ROM in logic. A level of LUTs chooses one of four banks."""
+    banks = max(depth / 2**lut_inputs, 1)
+    return fanout(width * banks) + Logic(luts=1 + log2(banks) / 2)
+
+
 #: A handshake that steps a counter, which every layer has.
 HANDSHAKE = Logic(luts=3)
 

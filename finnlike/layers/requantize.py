@@ -7,7 +7,7 @@ from math import ceil
 
 import numpy as np
 
-from finnlike.dataflow.folding import Folding, Knob, Pins
+from finnlike.dataflow.folding import PIPELINING, Folding, Knob, Pins
 from finnlike.dataflow.kernel import Constant, Kernel, Rom
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.module import Bits, Image, Module, Parameter, columns
@@ -27,6 +27,7 @@ from finnlike.layers.parts.mac import Mac
 from finnlike.layers.parts.multiply_add import MultiplyAdd
 from finnlike.layers.parts.rounding import RoundingShift, truncated_product, truth_table
 from finnlike.layers.parts.serial_sum import SerialSum, signed_bits, trailing_zeros
+from finnlike.layers.parts.shift_clip import ShiftClip
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.uniform_thresholds import UniformThresholds, suits_a_divider
 
@@ -42,6 +43,7 @@ class Requantize(_Lanewise):
     The multipliers are DSP blocks, a Mac in LUTs, or adder graphs where each lane has one factor.
     In the style "fused" the blocks add the bias too. The style "divider" has no multiplier: it
     finds the same results as uniform thresholds. With few `digit_bits`, one lane is serial.
+    The shallow pipelines are a ShiftClip.
     """
 
     x_type: IntType
@@ -61,7 +63,7 @@ class Requantize(_Lanewise):
     #: input can have a precise factor, and the sum still fits MAX_BITS.
     dropped_bits: int = 0
 
-    knobs = ("pe", _DIGIT_BITS, "ram_style", "res_type")
+    knobs = ("pe", _DIGIT_BITS, "ram_style", "res_type", PIPELINING)
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -166,6 +168,20 @@ class Requantize(_Lanewise):
             res_types += ["dsp", *["fused"] * bool(self._fused), *["divider"] * bool(self._uniform)]
         return [f._replace(ram_style=m, res_type=r) for m in self.ram_styles for r in res_types]
 
+    @cached_property
+    def _shift_clip(self) -> ShiftClip | None:
+        if self.writable or self.dropped_bits:
+            return None
+        line = self.factor, self.bias, self.rounding
+        return ShiftClip.of_line(self.x_type, *line, self.lo, self.hi)
+
+    def pipelinings(self, f: Folding) -> tuple[int, ...]:
+        shift_clip = self._shift_clip if self._uses_graph(f) and not self._serial(f) else None
+        return shift_clip.pipelinings(f.pe) if shift_clip else (0,)
+
+    def _shallow(self, f: Folding) -> ShiftClip | None:
+        return self._shift_clip if f.pipelining < 0 else None
+
     def cycles(self, f: Folding) -> int:
         serial = self._serial(f)
         return super().cycles(f) * (serial.steps if serial else 1)
@@ -200,6 +216,8 @@ class Requantize(_Lanewise):
 
     def schedule(self, f: Folding) -> Schedule:
         steps, divider = self._steps(f), self._divider(f)
+        if shift_clip := self._shallow(f):
+            return shift_clip.schedule(f, steps)
         if serial := self._serial(f):
             firsts, frame = Steps(len(steps), stride=serial.steps), self.cycles(f)
             write = Write.into(1, firsts.shifted(serial.steps - 1), frame, latency=1, turnaround=1)
@@ -222,6 +240,8 @@ class Requantize(_Lanewise):
 
     def parts(self, f: Folding, family: Family) -> Parts:
         folds, y_bits = self._folds(f, len(self.factor)), self.outputs[0].dtype.bits
+        if shift_clip := self._shallow(f):
+            return shift_clip.parts(f, family)
         if divider := self._divider(f):
             return divider.parts(f.pe, folds, self._block_price(f), family)
         if serial := self._serial(f):
@@ -259,6 +279,8 @@ class Requantize(_Lanewise):
 
     def paths(self, f: Folding, family: Family) -> Paths:
         paths, bits = super().paths(f, family), self._sum_bits
+        if shift_clip := self._shallow(f):
+            return paths | shift_clip.paths(f, family)
         if divider := self._divider(f):
             return paths | divider.paths()
         decrement = carry_chain(self.outputs[0].dtype.bits) * (self.ties != "up")
@@ -298,6 +320,8 @@ class Requantize(_Lanewise):
         }
 
     def rtl(self, f: Folding) -> Module:
+        if shift_clip := self._shallow(f):
+            return shift_clip.rtl(f)
         channels = self._channels(f, len(self.factor))
         if divider := self._divider(f):
             return divider.rtl(channels, self._block_price(f))

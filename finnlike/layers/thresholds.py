@@ -5,17 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from finnlike.dataflow.folding import Folding
+from finnlike.dataflow.folding import PIPELINING, Folding
 from finnlike.dataflow.kernel import Kernel
-from finnlike.dataflow.layer import Layer
+from finnlike.dataflow.layer import ChannelBounds, Layer
 from finnlike.dataflow.module import Module
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Schedule
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, memory_cost
+from finnlike.devices.delay import Paths
 from finnlike.graph.types import Array, IntType, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.lanewise import _Lanewise
+from finnlike.layers.parts.shift_clip import ShiftClip
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.uniform_thresholds import UniformThresholds
 
@@ -25,6 +27,7 @@ class Thresholds(_Lanewise):
     """Element i belongs to channel i modulo the channel count. ThresholdSearch has the fields.
 
     The hardware is a binary search in a table, or a divider wherever that is exact and smaller.
+    The shallow pipelines are a ShiftClip.
     """
 
     x_type: IntType
@@ -33,7 +36,7 @@ class Thresholds(_Lanewise):
     levels: Array
     writable: bool = False
 
-    knobs = ("pe", "ram_style")
+    knobs = ("pe", "ram_style", PIPELINING)
 
     @cached_property
     def _search(self) -> ThresholdSearch:
@@ -60,8 +63,32 @@ class Thresholds(_Lanewise):
         merged = replace(self, levels=following.execute(self.levels.T.astype(np.int64)).T)
         return merged if merged.outputs[0].dtype == following.outputs[0].dtype else None
 
+    @property
+    def output_bounds(self) -> ChannelBounds | None:
+        """A channel with a width of its own never reaches the thresholds that fill up its row."""
+        if self.writable:
+            return None
+        ends = self.x_type.lo, self.x_max
+        least, most = ((self._search.clipped <= x).sum(axis=1, keepdims=True) for x in ends)
+        counts = np.arange(self.levels.shape[1]).clip(least, most)
+        levels = np.take_along_axis(self.levels, counts, axis=1)
+        return ChannelBounds(levels.min(axis=1), levels.max(axis=1))
+
+    @cached_property
+    def _shift_clip(self) -> ShiftClip | None:
+        return ShiftClip.of_thresholds(self._search)
+
+    def pipelinings(self, f: Folding) -> tuple[int, ...]:
+        shift_clip = self._shift_clip if self._folds(f, len(self.levels)) == 1 else None
+        return shift_clip.pipelinings(f.pe) if shift_clip else (0,)
+
+    def _shallow(self, f: Folding) -> ShiftClip | None:
+        return self._shift_clip if f.pipelining < 0 else None
+
     def schedule(self, f: Folding) -> Schedule:
         steps = self._steps(f)
+        if shift_clip := self._shallow(f):
+            return shift_clip.schedule(f, steps)
         return self._search.landing.schedule(len(steps), steps, steps)
 
     def _parts_with(self, divider: UniformThresholds | None, f: Folding, family: Family) -> Parts:
@@ -83,9 +110,23 @@ class Thresholds(_Lanewise):
         return self._uniform if self._uniform and size(self._uniform) < size(None) else None
 
     def parts(self, f: Folding, family: Family) -> Parts:
+        if shift_clip := self._shallow(f):
+            return shift_clip.parts(f, family)
         return self._parts_with(self._divider(f), f, family)
 
+    def paths(self, f: Folding, family: Family) -> Paths:
+        paths = super().paths(f, family)
+        if shift_clip := self._shallow(f):
+            return paths | shift_clip.paths(f, family)
+        if divider := self._divider(f):
+            return paths | divider.paths()
+        return paths | self._search.paths(
+            self._folds(f, len(self.levels)), self._block_price(f), family
+        )
+
     def rtl(self, f: Folding) -> Module:
+        if shift_clip := self._shallow(f):
+            return shift_clip.rtl(f)
         channels = self._channels(f, len(self.levels))
         if divider := self._divider(f):
             return divider.rtl(channels, self._block_price(f))

@@ -18,7 +18,7 @@ from finnlike.dataflow.module import Bits, Module, Parameter
 from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.devices import Family, Resources
-from finnlike.devices.delay import HANDSHAKE, Logic, Paths, carry_chain, fanout
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout, gates
 from finnlike.devices.memory_cost import MAX_PARAMETER_BITS
 from finnlike.graph.types import Array, IntType
 from finnlike.intmath import ceil_div
@@ -84,10 +84,10 @@ class ShiftClip:
             extremes += [(x.lo << gain) + bias, (x.hi << gain) + bias, low, high + 1]
         return IntType.holding(min(extremes), max(extremes)).bits
 
-    def pipelinings(self, lanes: int, folds: int) -> tuple[int, ...]:
-        """The depths that it adds to its layer's."""
+    def pipelinings(self, lanes: int) -> tuple[int, ...]:
+        """Those of its layer, where each lane has one channel."""
         fits_a_parameter = lanes * max(self._sum_bits, 8) <= MAX_PARAMETER_BITS
-        return tuple(_STAGES) if folds == 1 and fits_a_parameter else ()
+        return (*_STAGES, 0) if fits_a_parameter else (0,)
 
     def schedule(self, f: Folding, steps: Steps) -> Schedule:
         """A skid buffer behind n stages holds n + 2 beats, as a credit-based FIFO would."""
@@ -104,18 +104,19 @@ class ShiftClip:
         result_bits, bias_ones = self._means
         tested_bits = max(self._sum_bits - result_bits, 0)
         sum_register = self._sum_bits * (_STAGES[f.pipelining] - 1)
-        clip_luts = result_bits + tested_bits / (family.lut_inputs - 1)
+        # A result's bit, its limits and the skid buffer's choice are a function of six inputs.
+        bit_luts = ceil_div(6 - 1, family.lut_inputs - 1)
+        clip_luts = result_bits * bit_luts + tested_bits / (family.lut_inputs - 1) + 1
         return {
             "bias adders": Resources(lut=bias_ones, ff=sum_register) * f.pe,
             "clips": Resources(lut=clip_luts) * f.pe,
-            "skid": Resources(lut=result_bits, ff=2 * result_bits) * f.pe + Resources(lut=3, ff=2),
+            "skid": Resources(lut=3, ff=2 * result_bits * f.pe + 2),
         }
 
     def paths(self, f: Folding, family: Family) -> Paths:
         add = carry_chain(self._sum_bits)
-        tests = ceil_div(self._sum_bits, family.lut_inputs**2)
-        clip = Logic(luts=tests + 2)  # the limits, the clip, and the skid buffer's multiplexer
-        stall = {"stall": HANDSHAKE + fanout(f.pe * self.y_type.bits)}
+        clip = gates(self._sum_bits, family.lut_inputs) + Logic(luts=1)  # and the skid buffer
+        stall = {"stall": Logic(luts=1) + fanout(f.pe * self.y_type.bits)}
         if _STAGES[f.pipelining] == 1:
             return stall | {"bias and clip": add + clip}
         return stall | {"bias": add, "clip": clip}

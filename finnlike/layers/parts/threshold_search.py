@@ -11,6 +11,7 @@ from finnlike.dataflow.parameters import LayerParameter
 from finnlike.dataflow.schedule import Landing
 from finnlike.dataflow.store import Store, store_cost
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain, lut_table
 from finnlike.graph.types import Array, IntType
 from finnlike.intmath import clog2
 from finnlike.layers.parts.fitted import Parts
@@ -157,6 +158,14 @@ class ThresholdSearch:
             "thresholds": tables,
             "comparators" if folds > 1 else "fixed comparators": Resources(comparator_luts * lanes),
             "stages": stages * lanes + logic_cost.counter(folds),
+        }
+
+    def paths(self, folds: int, price: float, family: Family) -> Paths:
+        bits, styles = self._threshold_type.bits, self._styles(folds, price)
+        deepest_in_luts = folds << max(styles.count("distributed") - 1, 0)
+        return {
+            "threshold table": lut_table(bits, deepest_in_luts, family.lut_inputs),
+            "comparator": Logic(block_rams="block" in styles) + carry_chain(bits / 2),
         }
 
     def level_parameters(self, folds: int) -> dict[str, Parameter]:
