@@ -79,6 +79,7 @@ def is_inline(width: int, depth: int, style: str) -> bool:
     return style == "distributed" and columns_differ and fits_a_parameter
 
 
+@lru_cache(maxsize=1 << 14)
 def rom(width: int, depth: int, style: str, family: Family) -> Resources:
     """fl_rom, for contents that look random."""
     if depth == 1:
@@ -149,6 +150,7 @@ def queue(width: int, depth: int, style: str, family: Family) -> Resources:
     return ram(width, depth, style, family)._replace(ff=0) + counter(depth) * 2
 
 
+@lru_cache(maxsize=1 << 14)
 def landing(width: int, depth: int, family: Family) -> Resources:
     """fl_landing: an output FIFO, and the count of its credits."""
     credit_bits = clog2(depth + 1)

@@ -69,7 +69,7 @@ class Requantize(_Lanewise):
     def inputs(self) -> tuple[Tensor, ...]:
         return (Tensor(self.shape, self.x_type),)
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[Tensor, ...]:
         return (Tensor(self.shape, IntType.holding(self.lo, self.hi)),)
 
@@ -222,7 +222,7 @@ class Requantize(_Lanewise):
             firsts, frame = Steps(len(steps), stride=serial.steps), self.cycles(f)
             write = Write.into(1, firsts.shifted(serial.steps - 1), frame, latency=1, turnaround=1)
             return Schedule((frame,), (Read(firsts),), (write,))
-        landing = divider.search.landing if divider else self._landing(f)
+        landing = divider.landing if divider else self._landing(f)
         return landing.schedule(len(steps), steps, steps)
 
     @cached_property
@@ -282,7 +282,8 @@ class Requantize(_Lanewise):
         if shift_clip := self._shallow(f):
             return paths | shift_clip.paths(f, family)
         if divider := self._divider(f):
-            return paths | divider.paths()
+            folds = self._folds(f, len(self.factor))
+            return paths | divider.paths(folds, self._block_price(f), family)
         decrement = carry_chain(self.outputs[0].dtype.bits) * (self.ties != "up")
         paths["rounding"] = Logic(luts=3) + decrement
         if self._serial(f):

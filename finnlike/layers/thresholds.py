@@ -17,17 +17,20 @@ from finnlike.graph.types import Array, IntType, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.lanewise import _Lanewise
+from finnlike.layers.parts.shared_thresholds import SharedThresholds
 from finnlike.layers.parts.shift_clip import ShiftClip
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.uniform_thresholds import UniformThresholds
+
+_Compact = UniformThresholds | SharedThresholds
 
 
 @dataclass(frozen=True, eq=False)
 class Thresholds(_Lanewise):
     """Element i belongs to channel i modulo the channel count. ThresholdSearch has the fields.
 
-    The hardware is a binary search in a table, or a divider wherever that is exact and smaller.
-    The shallow pipelines are a ShiftClip.
+    The hardware is a binary search in a table. Wherever that is exact and smaller, it is a divider,
+    or an add and one row of thresholds for all channels. The shallow pipelines are a ShiftClip.
     """
 
     x_type: IntType
@@ -35,6 +38,8 @@ class Thresholds(_Lanewise):
     thresholds: Array
     levels: Array
     writable: bool = False
+    #: A hint that changes no result: channel c may be one function of x + biases[c], in reals.
+    biases: Array | None = None
 
     knobs = ("pe", "ram_style", PIPELINING)
 
@@ -43,14 +48,21 @@ class Thresholds(_Lanewise):
         return ThresholdSearch(self.thresholds, self.levels, self.x_type, self.x_max, self.writable)
 
     @cached_property
-    def _uniform(self) -> UniformThresholds | None:
-        return UniformThresholds.of(self._search)
+    def _compact(self) -> _Compact | None:
+        """The same function with no table for each channel, if it has such a form."""
+        if (uniform := UniformThresholds.of(self._search)) or self.biases is None:
+            return uniform
+        return SharedThresholds.of(self._search, self.biases.astype(np.float64))
+
+    @cached_property
+    def _chosen_forms(self) -> dict[tuple[int, str], _Compact | None]:
+        return {}
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         return (Tensor(self.shape, self.x_type),)
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[Tensor, ...]:
         return (Tensor(self.shape, self._search.y_type),)
 
@@ -89,54 +101,57 @@ class Thresholds(_Lanewise):
         steps = self._steps(f)
         if shift_clip := self._shallow(f):
             return shift_clip.schedule(f, steps)
-        return self._search.landing.schedule(len(steps), steps, steps)
+        return (self._form(f) or self._search).landing.schedule(len(steps), steps, steps)
 
-    def _parts_with(self, divider: UniformThresholds | None, f: Folding, family: Family) -> Parts:
-        """The parts with this divider, or with a table if there is none."""
+    def _parts_with(self, form: _Compact | None, f: Folding, family: Family) -> Parts:
+        """The parts in this form, or with a table if there is none."""
         folds, price = self._folds(f, len(self.levels)), self._block_price(f)
-        if divider:
-            return divider.parts(f.pe, folds, price, family)
+        if form:
+            return form.parts(f.pe, folds, price, family)
         width, depth = f.pe * self._search.y_type.bits, self._search.landing.places
         landing = memory_cost.landing(width, depth, family)
         return self._search.parts(f.pe, folds, price, family) | {"landing": landing}
 
-    def _divider(self, f: Folding) -> UniformThresholds | None:
-        """The divider if it is smaller than the table. The RTL may not depend on the device."""
+    def _form(self, f: Folding) -> _Compact | None:
+        """The compact form if it beats the table. The RTL may not depend on the device."""
 
-        def size(divider: UniformThresholds | None) -> float:
-            parts = self._parts_with(divider, f, REFERENCE_FAMILY)
+        def size(form: _Compact | None) -> float:
+            parts = self._parts_with(form, f, REFERENCE_FAMILY)
             return memory_cost.as_luts(sum(parts.values(), Resources()))
 
-        return self._uniform if self._uniform and size(self._uniform) < size(None) else None
+        key, chosen = (f.pe, f.ram_style), self._chosen_forms
+        if self._compact and key not in chosen:
+            chosen[key] = min(None, self._compact, key=size)
+        return chosen.get(key)
 
     def parts(self, f: Folding, family: Family) -> Parts:
         if shift_clip := self._shallow(f):
             return shift_clip.parts(f, family)
-        return self._parts_with(self._divider(f), f, family)
+        return self._parts_with(self._form(f), f, family)
 
     def paths(self, f: Folding, family: Family) -> Paths:
         paths = super().paths(f, family)
         if shift_clip := self._shallow(f):
             return paths | shift_clip.paths(f, family)
-        if divider := self._divider(f):
-            return paths | divider.paths()
-        return paths | self._search.paths(
-            self._folds(f, len(self.levels)), self._block_price(f), family
-        )
+        folds, price = self._folds(f, len(self.levels)), self._block_price(f)
+        return paths | (self._form(f) or self._search).paths(folds, price, family)
 
     def rtl(self, f: Folding) -> Module:
         if shift_clip := self._shallow(f):
             return shift_clip.rtl(f)
         channels = self._channels(f, len(self.levels))
-        if divider := self._divider(f):
-            return divider.rtl(channels, self._block_price(f))
+        if form := self._form(f):
+            return form.rtl(channels, self._block_price(f))
         search, images = self._search.rtl(channels, self._block_price(f))
         parameters = self._search.layer_parameters(f.pe) | {"WRITABLE": self.writable}
         store = self._search.store(channels) if self.writable else None
         return Module("fl_thresholds", parameters | search, images, bus=True, store=store)
 
     def hls(self, f: Folding) -> Kernel:
-        search, tables = self._search.hls(self._channels(f, len(self.levels)), self._block_price(f))
+        channels, price = self._channels(f, len(self.levels)), self._block_price(f)
+        if isinstance(form := self._form(f), SharedThresholds):
+            return form.hls(self.cycles(f), channels, price)
+        search, tables = self._search.hls(channels, price)
         return library_kernel("thresholds", {"STEPS": self.cycles(f), **search}, tables)
 
     def declared_parameters(self, f: Folding) -> list[LayerParameter]:

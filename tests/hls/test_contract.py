@@ -20,6 +20,7 @@ from finnlike.sim.engines import cpp_engine
 from tests.hls.concurrent import Concurrent, reference
 from tests.layers.bench import describe, placed, random_cases, sampled_cases
 from tests.layers.cases import CASES, values
+from tests.layers.cases.thresholds import biased
 from tests.layers.test_float_weights import float_cases
 from tests.layers.test_requantizer_forms import serial, unsaturated
 
@@ -42,6 +43,7 @@ def extremes():
     yield Thresholds((3, 2), widest, widest.hi, steps, levels), Folding()
     factor, bias = values(rng, wide, 3), values(rng, IntType(58, True), 3)
     yield Requantize((4, 3), wide, factor, bias, -(1 << 25), 1 << 33, 33, "even"), Folding(2)
+    yield biased(rng), Folding(2)
     yield unsaturated(12, 20, 70, live=9), serial(2)
     yield Combine((5,), wide, wide, widest, False, 1 << 31, -3), Folding(2)
     yield from float_cases()

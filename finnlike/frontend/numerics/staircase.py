@@ -13,7 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from finnlike.dataflow.layer import Refusal
-from finnlike.frontend.streamline.expr import Expr, bounds, evaluate, replay_dtype, with_constants
+from finnlike.frontend.numerics.linear import as_line
+from finnlike.frontend.streamline.expr import (
+    Expr,
+    bounds,
+    evaluate,
+    postorder,
+    replay_dtype,
+    with_constants,
+)
 from finnlike.graph.types import Array, IntType
 from finnlike.runtime.quantizers import Grid
 
@@ -44,6 +52,15 @@ class QuantizedFunction:
     def end_levels(self) -> Array:
         """[channel, 2]: the results for `lo` and for `hi`."""
         return self.table(np.array([self.lo, self.hi]))
+
+    @property
+    def biases(self) -> Array | None:
+        """Each channel's bias in codes, if the function begins with a line that has one slope."""
+        for part in reversed(postorder(self.expr)):
+            line = as_line(part, self.lo, self.hi)
+            if line and line.scale.all() and not np.ptp(line.scale) and np.ptp(line.offset):
+                return np.asarray(line.offset / line.scale)
+        return None
 
     def on(self, channels: Array) -> QuantizedFunction:
         """The function for codes that belong to `channels`, an array that broadcasts with them."""

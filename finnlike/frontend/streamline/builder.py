@@ -159,7 +159,8 @@ class LayerBuilder:
         """The plain codes that `function` gives, from a Thresholds layer."""
         x, (thresholds, levels) = channels.value, find_staircase(function)
         shape = channels.shape if len(levels) > 1 else x.tensor.shape
-        layer = Thresholds(shape, x.tensor.dtype, x.hi, thresholds, levels)
+        biases = function.biases if len(levels) > 1 else None
+        layer = Thresholds(shape, x.tensor.dtype, x.hi, thresholds, levels, biases=biases)
         return self.emit(layer, [x], levels.min(), levels.max(), x.index)
 
 

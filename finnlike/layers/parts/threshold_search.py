@@ -1,7 +1,7 @@
 """A binary-search thresholder: its tables, which the RTL, the C++ and the bus all read."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from finnlike.layers.parts.fitted import Parts
 _NEVER, _ALWAYS, _UNUSED = -1, -2, -3
 
 
+@lru_cache(maxsize=1 << 14)
 def pays_in_blocks(width: int, depth: int, price: float) -> bool:
     """Whether a ROM is cheaper in block RAM, with a block at `price` times its usual worth."""
     in_luts = memory_cost.rom(width, depth, "distributed", REFERENCE_FAMILY)
@@ -93,7 +94,7 @@ class ThresholdSearch:
         rising, falling = ((self.levels == way).all(axis=1) for way in (ramp, ramp[::-1]))
         return np.asarray(falling) if np.all(rising | falling) else None
 
-    @property
+    @cached_property
     def level_map(self) -> str:
         """How a count becomes a level, as fl_threshold_search defines it."""
         return "table" if self.falling is None else "mixed" if self.falling.any() else "rising"
@@ -188,9 +189,9 @@ class ThresholdSearch:
             bits, depth = self._widths[stage], folds << stage
             by_lane = [Image(words.reshape(-1, 1), bits) for words in memories]
             images |= {f"{stage:02}_{lane:05}": image for lane, image in enumerate(by_lane)}
-            is_rom = stage < self.stages and not self.writable
+            is_rom = stage == self.stages or not self.writable
             # The stages before this one hold as much as it does, and all share one parameter.
-            fits = 2 * lanes * bits * depth <= memory_cost.MAX_INLINE_BITS
+            fits = 2 * lanes * max(self._widths) * depth <= memory_cost.MAX_INLINE_BITS
             if styles[stage] == "block":
                 block_stages |= 1 << stage
             elif is_rom and fits and memory_cost.is_inline(bits, depth, "distributed"):

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from finnlike.dataflow.module import Image, Module, Parameter, columns
+from finnlike.dataflow.schedule import Landing
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.devices.delay import Logic, Paths, carry_chain, fanout
 from finnlike.graph.types import Array, IntType
@@ -64,6 +65,10 @@ class UniformThresholds:
         # Any n integers that are a rounded line are one whose slope has a denominator below n.
         return fit(bisect_left(range(2 * search.stages), True, key=lambda bits: bool(fit(bits))))
 
+    @property
+    def landing(self) -> Landing:
+        return self.search.landing
+
     @cached_property
     def _fields(self) -> tuple[list[Array], list[int]]:
         """What each channel stores, from the lowest bits up, and the width of each field."""
@@ -96,10 +101,11 @@ class UniformThresholds:
             "landing": memory_cost.landing(y_width, self.search.landing.places, family),
         }
 
-    def paths(self) -> Paths:
+    def paths(self, folds: int, price: float, family: Family) -> Paths:
         _, (_, spacing_bits, *_) = self._fields
         bits = spacing_bits + self.search.stages
-        return {"division": fanout(bits) + carry_chain(bits), "level": Logic(luts=2)}
+        read = Logic(block_rams=pays_in_blocks(bits, folds, price))
+        return {"division": fanout(bits) + carry_chain(bits), "dividend": read + carry_chain(bits)}
 
     def rtl(self, channels: Array, price: float) -> Module:
         search, (fields, widths), (folds, lanes) = self.search, self._fields, channels.shape

@@ -8,7 +8,7 @@
 //   "table"   one more stage looks it up, at {fold, count}
 //
 // TABLES repeats the memories of the INLINE_STAGES. From the lowest bits up, it is [stage][lane],
-// each the COLUMNS of an fl_lut_rom of FOLDS << stage words of T_BITS.
+// each the COLUMNS of an fl_lut_rom of FOLDS << stage words: thresholds, or in the last, levels.
 //
 // WRITABLE puts threshold k on the register bus at AT + {lane, fold, k, piece}, where the pieces
 // are its 32-bit words. The number of ones that k ends in gives the stage that holds it.
@@ -95,6 +95,12 @@ module fl_threshold_search #(
       localparam int DEPTH = FOLDS << s, ADDR_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1;
       localparam FILE = {FILES, "_", digit(s / 10), digit(s), "_", digit(l / 10000),
                          digit(l / 1000), digit(l / 100), digit(l / 10), digit(l), ".mem"};
+      // Stage t has 2 ** t words for each fold, so the mask of the earlier inline stages, read as a
+      // number, counts their words.
+      localparam bit INLINE = INLINE_STAGES[s];
+      localparam int EARLIER_WORDS = LANES * FOLDS * (32'(INLINE_STAGES) % (1 << s));
+      localparam int SIZE = INLINE ? DEPTH * (s < STAGES ? T_BITS : Y_BITS) : 1;
+      localparam int START = INLINE ? EARLIER_WORDS * T_BITS + l * SIZE : 0;
       // A suffix _1 marks a value in the stage's second cycle.
       logic [X_BITS-1:0] value, value_1;
       logic [STAGES-1:0] count, count_1;  // the s bits decided so far, in the low bits
@@ -114,12 +120,6 @@ module fl_threshold_search #(
       end
 
       if (s < STAGES) begin : gen_compare
-        // Stage t has 2 ** t words for each fold, so the mask of the earlier inline stages, read
-        // as a number, counts their words.
-        localparam bit INLINE = INLINE_STAGES[s];
-        localparam int EARLIER_WORDS = LANES * FOLDS * (32'(INLINE_STAGES) % (1 << s)) + l * DEPTH;
-        localparam int START = INLINE ? EARLIER_WORDS * T_BITS : 0;
-        localparam int SIZE = INLINE ? DEPTH * T_BITS : 1;
         // The stage holds every threshold whose number ends like its first, in SELECT bits.
         localparam int SELECT = STAGES - s, FIRST_THRESHOLD = (1 << (SELECT - 1)) - 1;
         logic [T_BITS-1:0] threshold;
@@ -133,8 +133,9 @@ module fl_threshold_search #(
         fl_compare #(.BITS(T_BITS), .SIGNED(SIGNED), .B_CONSTANT(DEPTH == 1 && !WRITABLE))
           compare (.a(extended), .b(threshold), .y(reached));
       end else if (LEVEL_MAP == "table") begin : gen_table
-        fl_rom #(.WIDTH(Y_BITS), .DEPTH(DEPTH), .BLOCK(BLOCK_STAGES[s]), .FILE(FILE)) rom (
-          .clk, .addr, .data(y[l*Y_BITS +: Y_BITS]));
+        fl_rom #(.WIDTH(Y_BITS), .DEPTH(DEPTH), .BLOCK(BLOCK_STAGES[s]), .INLINE(INLINE),
+                 .COLUMNS(TABLES[START +: SIZE]), .FILE(FILE))
+          rom (.clk, .addr, .data(y[l*Y_BITS +: Y_BITS]));
       end else begin : gen_count
         // The braces keep the count unsigned and STAGES wide while it is inverted.
         assign y[l*Y_BITS +: Y_BITS] = BASE + Y_BITS'({count_1 ^ {STAGES{falling[l]}}});

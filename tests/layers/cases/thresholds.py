@@ -15,8 +15,24 @@ def staircase(rng, channels, lo, hi):
     return thresholds, rng.integers(-5, 9, levels.shape) if kind == "table" else levels
 
 
-@cases(Thresholds, 16)
+def biased(rng):
+    """One uneven staircase after a bias for each channel, in enough channels to pay."""
+    x, channels = (
+        IntType(int(rng.integers(6, 11)), pick(rng, False, True)),
+        int(rng.integers(90, 140)),
+    )
+    steps = np.sort(rng.uniform(x.lo, x.hi, pick(rng, 7, 15, 20)))
+    levels = pick(rng, np.arange(len(steps) + 1) - 3, rng.permutation(len(steps) + 1))
+    biases = rng.normal(0, (x.hi - x.lo) / 8, channels)
+    thresholds = np.ceil(steps - biases[:, None]).astype(int)
+    table = thresholds, np.tile(levels, (channels, 1))
+    return Thresholds((2, channels), x, x.hi, *table, biases=biases)
+
+
+@cases(Thresholds, 20)
 def thresholds(rng):
+    if rng.random() < 0.2:
+        return biased(rng)
     shape, x = sizes(rng, 2, 5, 7), int_type(rng, 10)
     return Thresholds(shape, x, x.hi, *staircase(rng, pick(rng, 1, shape[-1]), x.lo, x.hi))
 
