@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import log2
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
 #: A design of up to this many LUTs has no wires that its size makes longer.
 _COMPACT_LUTS = 500
+_LUT_RAM_DEPTH = 32
 
 
 class Logic(NamedTuple):
@@ -26,6 +28,8 @@ class Logic(NamedTuple):
     lut_rams: float = 0
     block_rams: float = 0
     dsps: float = 0
+    #: A handshake between two layers, and the counters that it steps.
+    handshakes: float = 0
     #: How far its nets spread: see `fanout`.
     spread: float = 0
 
@@ -55,21 +59,42 @@ def gates(inputs: float, lut_inputs: int) -> Logic:
     return Logic(luts=max(log2(max(inputs, 1)) / log2(lut_inputs), 1))
 
 
+def memory_read(width: float, depth: float, style: str) -> Logic:
+    """A block's word after the clock, or a LUT memory's after its address."""
+    if style != "distributed":
+        return Logic(block_rams=1)
+    banks = max(depth / _LUT_RAM_DEPTH, 1)
+    return fanout(width * banks) + Logic(lut_rams=1, luts=log2(banks) / 2)
+
+
+def table_read(width: float, depth: float, style: str, lut_inputs: int) -> Logic:
+    """The same of a ROM, with the multiplexer of a deep one's blocks."""
+    if style == "distributed":
+        return lut_table(width, depth, lut_inputs)
+    return Logic(block_rams=1, luts=1)
+
+
 def lut_table(width: float, depth: float, lut_inputs: int) -> Logic:
     """From an address to a word of a ROM in logic. A level of LUTs chooses one of four banks."""
     banks = max(depth / 2**lut_inputs, 1)
     return fanout(width * banks) + Logic(luts=1 + log2(banks) / 2)
 
 
-#: A handshake that steps a counter, which every layer has.
-HANDSHAKE = Logic(luts=3)
+#: The path that every layer has.
+HANDSHAKE = Logic(handshakes=1)
+
+
+def stretch(luts: float, growth: float) -> float:
+    """How much slower every path is in a design of this size, whose cells lie further apart."""
+    return 1 + growth * log2(max(luts / _COMPACT_LUTS, 1))
 
 
 @dataclass(frozen=True)
 class DelayModel:
     """A family's delays, as benchmarks/fit_delays.py fitted them to routed designs."""
 
-    #: Nanoseconds for the registers at a path's ends and for each field of Logic, and `growth`.
+    #: Nanoseconds for the registers at a path's ends and for each field of Logic, `growth`, and
+    #: the `most_luts` of any design in the fit.
     file: Path
     #: For a family that no open tool routes: its delays as a share of those in another's file.
     scale: float = 1.0
@@ -82,12 +107,13 @@ class DelayModel:
     def fitted(self) -> dict[str, float]:
         return dict(json.loads(self.file.read_bytes()))
 
+    @cached_property
+    def _each(self) -> list[float]:
+        return [self.fitted[name] for name in Logic._fields]
+
     def ns(self, logic: Logic) -> float:
         """From a clock edge through this logic to the next register's setup, in a small design."""
-        fitted = self.fitted
-        parts = (count * fitted[name] for name, count in zip(Logic._fields, logic, strict=True))
-        return self.scale * (fitted["registers"] + sum(parts))
+        return self.scale * (self.fitted["registers"] + sum(map(mul, logic, self._each)))
 
     def stretch(self, luts: float) -> float:
-        """How much slower every path is in a design of this size, whose cells lie further apart."""
-        return 1 + self.fitted["growth"] * log2(max(luts / _COMPACT_LUTS, 1))
+        return stretch(luts, self.fitted["growth"])

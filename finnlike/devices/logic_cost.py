@@ -1,5 +1,8 @@
 """What the RTL library's logic cells cost, before any fitted factor."""
 
+from math import log
+
+from finnlike.devices.delay import Logic, carry_chain
 from finnlike.devices.family import Family
 from finnlike.devices.resources import Resources
 from finnlike.graph.types import IntType
@@ -28,3 +31,11 @@ def multiplier(a: IntType, b: IntType, res_type: str, family: Family) -> Resourc
         return 1 + max(ceil_div(bits - port_bits, further_bits), 0)
 
     return Resources(dsp=blocks(long, family.dsp.long_bits) * blocks(short, family.dsp.short_bits))
+
+
+def multiplier_path(a: IntType, b: IntType, res_type: str, family: Family) -> Logic:
+    """Through fl_multiply. Synthesis adds rows of LUTs three into two, and blocks one by one."""
+    bits = a.bits + b.bits
+    if res_type == "dsp":
+        return Logic(dsps=1) + carry_chain(bits) * (multiplier(a, b, res_type, family).dsp > 1)
+    return Logic(luts=1 + log(max(min(a.bits, b.bits) / 2, 1), 3 / 2)) + carry_chain(bits)

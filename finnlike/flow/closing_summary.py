@@ -60,6 +60,7 @@ def _figures(
         if measured:
             latency += f"; RTL measures {measured['latency_cycles']:,} cycles"
         yield "Latency", [latency]
+    yield "Clock", list(filter(None, [claims.clock(summary)]))
     yield "Bottleneck", [f"{bottleneck}; {summary['mac_lanes']:,} MAC lanes in all"]
     capacity = cfg.device.capacity if cfg.device else (0,) * len(REPORT_NAMES)
     needed = summary["resources_needed"] or summary["resources"]

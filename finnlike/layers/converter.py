@@ -15,6 +15,7 @@ from finnlike.dataflow.schedule import Read, Schedule, Write
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import Family, Resources
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout
 from finnlike.graph.types import IntType, Shape
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
@@ -151,6 +152,14 @@ class Converter(_Glue):
         reuse = pushed.repeat(ceil_div(beyond.last, pushed.last), pushed.last).ranks(beyond)
         write = Write(pushed.ranks(popped), latency=1, reuse=reuse, turnaround=0)
         return Schedule((x.beats,), (Read(Steps(x.beats)),), (write,))
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        gearbox = Gearbox.between(*self._ends)
+        stall = Logic(luts=2) + fanout(gearbox.capacity * gearbox.unit_bits)
+        paths = super().paths(f, family) | {"stall": stall}
+        if min(gearbox.x.units, gearbox.y.units) > 1:
+            paths["fill count"] = Logic(luts=3) + carry_chain(gearbox.capacity.bit_length())
+        return paths
 
     def parts(self, f: Folding, family: Family) -> Parts:
         return Gearbox.between(*self._ends).parts()

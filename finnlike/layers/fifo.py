@@ -12,6 +12,7 @@ from finnlike.dataflow.schedule import Read, Schedule, Write
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import Family, memory_cost
+from finnlike.devices.delay import Logic, Paths, memory_read
 from finnlike.graph.types import Shape
 from finnlike.hls.library import library_kernel
 from finnlike.layers.parts.fitted import Parts
@@ -61,6 +62,10 @@ class Fifo(_Glue):
         turnaround = 0 if is_register else 1
         write = Write.into(self.depth, steps, len(steps), latency, turnaround)
         return Schedule((len(steps),), (Read(steps),), (write,))
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        read = memory_read(self.stream.bits, self.depth, f.ram_style)
+        return super().paths(f, family) | {"read": read + Logic(luts=1)}
 
     def parts(self, f: Folding, family: Family) -> Parts:
         whole = memory_cost.fifo(self.stream.bits, self.depth, f.ram_style, family)

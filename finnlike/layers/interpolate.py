@@ -14,6 +14,7 @@ from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, elementwise_lanes, elementwise_stream
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.layers.parts.fitted import Parts, _Fitted
@@ -137,6 +138,14 @@ class Interpolate(_Fitted):
 
     def buffer_bits(self, f: Folding) -> int:
         return self._stored_slices * self._folds(f) * f.pe * self.x_type.bits
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        difference = IntType(self.x_type.bits + 1, signed=True)
+        product = logic_cost.multiplier_path(difference, self._weight_type, f.res_type, family)
+        return super().paths(f, family) | {
+            "position": Logic(luts=3) + carry_chain(self._lead_type.bits) * 2,
+            "product": product + carry_chain(self.y_type.bits),
+        }
 
     def parts(self, f: Folding, family: Family) -> Parts:
         folds, x_bits, y_bits = self._folds(f), self.x_type.bits, self.y_type.bits

@@ -14,6 +14,7 @@ from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, lane_counts
 from finnlike.devices import Family, logic_cost, memory_cost
+from finnlike.devices.delay import Paths, table_read
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div
@@ -61,6 +62,12 @@ class Lookup(_Fitted):
     def schedule(self, f: Folding) -> Schedule:
         steps, folds = self.cycles(f), self._folds(f)
         return _LANDING.schedule(steps, Steps(steps // folds, stride=folds), Steps(steps))
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        width, depth = f.pe * self.outputs[0].dtype.bits, len(self.table) * self._folds(f)
+        return super().paths(f, family) | {
+            "table": table_read(width, depth, f.ram_style, family.lut_inputs)
+        }
 
     def parts(self, f: Folding, family: Family) -> Parts:
         width, depth = f.pe * self.outputs[0].dtype.bits, len(self.table) * self._folds(f)

@@ -17,7 +17,7 @@ from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
-from finnlike.devices.delay import Paths
+from finnlike.devices.delay import Paths, table_read
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div
@@ -314,7 +314,14 @@ class MatrixVector(_Fitted):
     # Cost, RTL and C++
 
     def paths(self, f: Folding, family: Family) -> Paths:
-        return super().paths(f, family) | (self._constant.paths(f) if self._uses_graph(f) else {})
+        paths = super().paths(f, family)
+        if self._search:
+            paths |= self._search.paths(self._folds(f), self._block_price(f), family)
+        if self._uses_graph(f):
+            return paths | self._constant.paths(f)
+        source = self._source(f)
+        weights = table_read(source.width, source.tiling.tiles, f.ram_style, family.lut_inputs)
+        return paths | self._mac(f).paths(family) | {"weights": weights}
 
     def parts(self, f: Folding, family: Family) -> Parts:
         parts = (self._constant.parts if self._uses_graph(f) else self._tiled_parts)(f, family)

@@ -11,6 +11,7 @@ from finnlike.dataflow.kernel import Constant, Kernel, Rom
 from finnlike.dataflow.module import Image, Module
 from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain
 from finnlike.graph.types import Array, IntType, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.layers.parts.fitted import Parts
@@ -73,6 +74,10 @@ class Modulo(_Lanewise):
     def schedule(self, f: Folding) -> Schedule:
         steps = self._steps(f)
         return self._landing.schedule(len(steps), steps, steps)
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        division = carry_chain(self._remainder_type.bits) + Logic(luts=2)
+        return super().paths(f, family) | {"division": division}
 
     def parts(self, f: Folding, family: Family) -> Parts:
         folds, stages = self._folds(f, len(self.moduli)), self._stages

@@ -15,6 +15,7 @@ from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
@@ -86,6 +87,11 @@ class _Pooling(_Fitted):
     def buffer_bits(self, f: Folding) -> int:
         geometry = self._geometry(f)
         return geometry.slots * geometry.pixels * geometry.channels * self.y_type.bits
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        stored = Logic(block_rams=f.ram_style == "block" and self._geometry(f).slots > 1)
+        operator = carry_chain(self.y_type.bits) + Logic(luts=1 + self.maximum)
+        return super().paths(f, family) | {"running result": stored + operator}
 
     def parts(self, f: Folding, family: Family) -> Parts:
         geometry = self._geometry(f)

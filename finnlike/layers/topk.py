@@ -12,6 +12,7 @@ from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Ports, Stream, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout, gates
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
@@ -51,6 +52,11 @@ class TopK(_Fitted):
         steps, landing = self.cycles(f), self._landing(f)
         last_beats = Steps(steps // landing.spacing, landing.spacing - 1, landing.spacing)
         return landing.schedule(steps, Steps(steps), last_beats)
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        key_bits = self.x_type.bits + self.outputs[0].dtype.bits
+        merge = Logic(luts=1) + carry_chain(key_bits) + gates(4 * self.k, family.lut_inputs)
+        return super().paths(f, family) | {"merge": merge + fanout(key_bits)}
 
     def parts(self, f: Folding, family: Family) -> Parts:
         index_bits = self.outputs[0].dtype.bits

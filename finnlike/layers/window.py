@@ -15,6 +15,7 @@ from finnlike.dataflow.module import Bits, Module, Parameter
 from finnlike.dataflow.schedule import Schedule
 from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, carry_chain, memory_read
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
@@ -128,6 +129,18 @@ class Window(_Fitted):
 
     def buffer_bits(self, f: Folding) -> int:
         return self._geometry(f).capacity * f.simd * self.dtype.bits
+
+    def paths(self, f: Folding, family: Family) -> Paths:
+        geometry, word = self._geometry(f), self.streams(f).inputs[0].bits
+        position, address = clog2(geometry.image + geometry.capacity), clog2(geometry.depth)
+        read = memory_read(word, geometry.depth, f.ram_style)
+        paths = {"position": Logic(luts=3) + carry_chain(position), "read": read + Logic(luts=1)}
+        if geometry.banks > 1:
+            hop = Logic(luts=2) + carry_chain(address) * 2
+            rotation = Logic(luts=clog2(geometry.banks) / family.select_bits_per_lut)
+            paths["bank address"] = hop + (Logic() if f.ram_style == "block" else read)
+            paths["read"] += rotation
+        return super().paths(f, family) | paths
 
     def parts(self, f: Folding, family: Family) -> Parts:
         geometry, (_, height, width, _) = self._geometry(f), self.shape

@@ -24,7 +24,7 @@ class Goal:
     latency: int | None = None
     #: The most that SIMD x weight bits may be, in layers whose SIMD is not pinned.
     weight_bits_max: int | None = None
-    #: Lets messages give rates in frames per second.
+    #: The period that layers are pipelined for. It also lets messages give frames per second.
     clock_ns: float | None = None
     #: Admits memories that the driver must fill. `fold` sets it as a last resort.
     allow_uninitialized: bool = False

@@ -25,6 +25,7 @@ from finnlike.plan.folding.diagnostics import (
     recall_fitting_cycles,
 )
 from finnlike.report import rate_limits
+from finnlike.report.clock_rate import estimate_clock
 from finnlike.report.fit.causes import causes
 from finnlike.report.fit.remedies import remedies
 from finnlike.report.rate_limits import RateLimit
@@ -81,12 +82,16 @@ class Assessment:
         self._diagnostics = recall_diagnostics(self.design, self._goal)
         self._fitting_cycles = recall_fitting_cycles(self.design, self._goal)
         self._clock_ns = float(system.clock_ns(cfg))
+        self._fmax = estimate_clock(self.design, cfg.device)
         self._target_fps = None if isinstance(cfg.target_fps, str) else cfg.target_fps
 
     def report(self) -> dict[str, Any]:
         """The keys of summary.json that hold verdicts."""
         return {
             "clock_mhz": 1000 / self._clock_ns,
+            "estimated_fmax_mhz": self._fmax.mhz,
+            "estimated_critical_path": {"layer": self._fmax.layer, "path": self._fmax.path},
+            "estimated_fmax_extrapolated": self._fmax.extrapolated,
             "system_fps": None if self._rate_unknown else self._limits[0].fps,
             "system_fps_unknown": self._rate_unknown,
             "rate_limits": [asdict(limit) for limit in self._limits],
@@ -153,6 +158,9 @@ class Assessment:
             cause = f"its data sheet allows at most {amount(ceiling)} MHz"
         elif device and self._routed_mhz and 1000 / self._clock_ns > self._routed_mhz:
             cause = f"routed, the design reaches {amount(self._routed_mhz)} MHz"
+        elif device and not self._routed_mhz and 1000 / self._clock_ns > self._fmax.mhz:
+            mhz, layer, path, _ = self._fmax
+            cause = f"the design is estimated to reach {amount(mhz)} MHz, by {layer} ({path})"
         else:
             return None
         return (

@@ -33,6 +33,19 @@ def system_rate(summary: Summary) -> str:
     return f"{limit}, limited by the {binding['name']}: {binding['cause']}"
 
 
+def clock(summary: Summary) -> str | None:
+    """The delay model's clock and what it rests on. A summary of an earlier release has none."""
+    if "estimated_fmax_mhz" not in summary:
+        return None
+    critical = summary["estimated_critical_path"]
+    text = (
+        f"about {summary['estimated_fmax_mhz']:,.0f} MHz at most, "
+        f"limited by {critical['layer']} ({critical['path']})"
+    )
+    why = summary["estimated_fmax_extrapolated"]
+    return f"{text}; extrapolated, since {why}" if why else text
+
+
 def target(summary: Summary) -> str | None:
     """Whether the target is met, in words, or None if the config has no target."""
     if summary["target_met"] is None:

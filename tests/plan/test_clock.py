@@ -9,7 +9,7 @@ from finnlike.devices import REFERENCE_DEVICE
 from finnlike.errors import ConfigError
 from finnlike.layers import PIPELINING, Folding, IntType, Logic, Resources, Tensor
 from finnlike.layers.parts.lanewise import _Lanewise
-from finnlike.plan.folding.candidates import FoldingSpace
+from finnlike.plan.folding.candidates import FoldingSpace, set_clock
 from finnlike.plan.goal import Goal
 
 LEVELS = {-1: 24, 0: 12, 1: 6}
@@ -33,10 +33,13 @@ class _Deep(_Lanewise):
         return {"logic": Resources(lut=100 if f.res_type == "lut" else 0)}
 
 
-def offered(levels, **pins):
+def offered(levels, *others, **pins):
     """The variants at a clock that is just long enough for so many levels of LUTs."""
     goal = Goal(clock_ns=levels and REFERENCE_DEVICE.delay(Logic(luts=levels)))
-    (candidate,) = FoldingSpace(Instance("Deep_0", _Deep((1,)), [], []), pins, goal).candidates
+    instance = Instance("Deep_0", _Deep((1,)), [], [])
+    spaces = [FoldingSpace(instance, own_pins, goal) for own_pins in (pins, *others)]
+    set_clock(spaces, goal)
+    (candidate,) = spaces[0].candidates
     return {variant.folding.res_type: variant.folding.pipelining for variant in candidate.variants}
 
 
@@ -45,12 +48,14 @@ def test_a_layer_gets_the_fewest_registers_that_leave_a_margin(levels, depth):
     assert offered(levels)["lut"] == depth
 
 
-def test_a_style_that_misses_the_clock_is_dropped_unless_all_do():
-    assert [set(offered(levels)) for levels in (21, 19, 2)] == [
-        {"lut", "dsp"},
-        {"lut"},
-        {"lut", "dsp"},
-    ]
+def test_a_style_that_misses_the_clock_is_dropped_unless_another_layer_is_as_slow():
+    assert [set(offered(levels)) for levels in (21, 19, 2)] == [{"lut", "dsp"}, {"lut"}, {"lut"}]
+    assert set(offered(19, {"res_type": "dsp"})) == {"lut", "dsp"}
+
+
+def test_a_larger_design_gets_more_registers():
+    others = [{"res_type": "lut"}] * 300
+    assert (offered(28)["lut"], offered(28, *others)["lut"]) == (-1, 0)
 
 
 def test_a_pin_outranks_the_clock():

@@ -17,7 +17,7 @@ from finnlike.dataflow.module import Parameter
 from finnlike.dataflow.schedule import Landing, Schedule, registered
 from finnlike.dataflow.steps import Steps
 from finnlike.devices import Family, Resources, memory_cost
-from finnlike.devices.delay import HANDSHAKE, Logic, Paths, carry_chain, fanout
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout
 from finnlike.graph.types import Array, IntType, Shape
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts import adder_graph
@@ -148,7 +148,7 @@ class ConstantMatrix:
         }
         if self._stalls(f):
             registers = self._flip_flops(f) + self._graph_parts["roots"].ff
-            paths["stall"] = HANDSHAKE + fanout(f.pixels * registers)
+            paths["stall"] = Logic(luts=2) + fanout(f.pixels * registers)
         return paths
 
     def parameters(self, f: Folding) -> dict[str, Parameter]:

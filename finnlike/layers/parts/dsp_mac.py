@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from finnlike.dataflow.module import Bits, Parameter
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths
 from finnlike.devices.family import Dsp
 from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
@@ -67,6 +68,13 @@ class DspMac(NamedTuple):
         product = logic_cost.multiplier(mac.x_type, mac.w_type, "dsp", family)
         products = (product + Resources(ff=_BLOCK_LATENCY * bits)) * (sums * mac.simd)
         return {"products": products, **self._adders(mac.simd, 2**bits - 1, ranks=1)}
+
+    def paths(self, family: Family) -> Paths:
+        """A family's own block has a register on either side of its multiplier."""
+        types = self.mac.x_type, self.mac.w_type
+        is_inferred = not _best_cascade(self, family.dsp)
+        products = logic_cost.multiplier_path(*types, "dsp", family) if is_inferred else Logic()
+        return {"products": products, "accumulator": self.mac.adder_path}
 
     def parameters(self) -> dict[str, Parameter]:
         return self.mac.parameters() | {"DSP": True}

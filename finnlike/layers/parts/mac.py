@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from finnlike.dataflow.module import Parameter
 from finnlike.devices import Family, Resources
+from finnlike.devices.delay import Logic, Paths, carry_chain, fanout, gates
 from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.fitted import Parts
@@ -57,6 +58,20 @@ class Mac(NamedTuple):
     def accumulator(self) -> Resources:
         """Of one sum."""
         return Resources(lut=self.sum_bits * (1 if self.beats > 1 else 0.8), ff=self.sum_bits)
+
+    @property
+    def adder_path(self) -> Logic:
+        """The widest adder of three terms, which is the accumulator."""
+        return Logic(luts=1) + carry_chain(self.sum_bits)
+
+    def paths(self, family: Family) -> Paths:
+        planes, leaf_terms, term_max = self._terms
+        leaf = (
+            carry_chain(term_max.bit_length())
+            if leaf_terms == _PAIR
+            else gates(2 * _POPCOUNT, family.lut_inputs)
+        )
+        return {"products": fanout(self.pe * planes) + leaf, "accumulator": self.adder_path}
 
     def parts(self, family: Family) -> Parts:
         _, leaf_terms, _ = self._terms

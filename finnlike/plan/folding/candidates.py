@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from math import prod
+from math import isfinite, prod
 from typing import NamedTuple
 
 from finnlike.dataflow.folding import PIPELINING, Folding, Pins
@@ -69,7 +69,8 @@ class FoldingSpace(PinnedLayer):
     def __init__(self, instance: Instance, pins: Pins, goal: Goal) -> None:
         super().__init__(instance, pins, goal.allow_uninitialized)
         self.device = goal.device or REFERENCE_DEVICE
-        self.clock = Clock(self.device, goal.clock_ns) if goal.clock_ns else None
+        #: With none, every layer keeps its usual pipeline. See `set_clock`.
+        self.clock: Clock | None = None
         self.weights = resource_weights(self.device.capacity)
         self.cost = cache(partial(self.layer.cost, device=self.device))
         self.lane_knobs = [k.name for k in self.layer.declared_knobs.values() if k.counts_lanes]
@@ -109,6 +110,27 @@ class FoldingSpace(PinnedLayer):
     def within(self, cycles: float) -> list[Candidate]:
         """The candidates that are not known to take more cycles per frame than this."""
         return [candidate for candidate in self.candidates if candidate.cycles <= cycles]
+
+
+def set_clock(spaces: Sequence[FoldingSpace], goal: Goal) -> None:
+    """Gives the spaces the goal's clock, before any of their candidates has its variants.
+
+    Delays grow with the design, which is not planned yet. The layers' narrowest candidates at the
+    goal's rate stand in for it, and the fastest design is taken to fill the capacity.
+    """
+    if goal.clock_ns is None:
+        return
+    cycles = goal.cycles if isinstance(goal.cycles, int) else goal.latency or _MAX_CYCLES
+    layers, luts = [], 0.0
+    for space in spaces:
+        styles = space.styles(space.within(max(cycles, space.min_cycles))[0].folding)
+        layers.append((space.layer, styles))
+        luts += min(map(space.cost, styles), key=partial(utilization, weights=space.weights)).lut
+    if goal.cycles == "max" and isfinite(goal.capacity.lut):
+        luts = goal.capacity.lut
+    clock = Clock.for_design(spaces[0].device, goal.clock_ns, luts, layers)
+    for space in spaces:
+        space.clock = clock
 
 
 class Terminal(NamedTuple):

@@ -15,7 +15,7 @@ from finnlike.devices import REFERENCE_DEVICE, Resources
 from finnlike.errors import ConfigError
 from finnlike.plan.converters import convertible
 from finnlike.plan.folding.assignment import Assignment, AssignmentProblem
-from finnlike.plan.folding.candidates import FoldingSpace, Variants
+from finnlike.plan.folding.candidates import FoldingSpace, Variants, set_clock
 from finnlike.plan.folding.edge_costs import DesignStreams
 from finnlike.plan.folding.lagrangian import blend_excess, blend_fits, cheapest_within
 from finnlike.plan.folding.pruning import NARROW, USUAL, WIDE, Breadth, shortlists
@@ -56,6 +56,7 @@ class FoldingSearch:
         device = goal.device or REFERENCE_DEVICE
         self.weights = resource_weights(device.capacity)
         self.spaces = [FoldingSpace(i, pins.get(i.name, {}), goal) for i in design.layers]
+        set_clock(self.spaces, goal)
         #: Those of the slowest candidate of any layer.
         self.max_cycles = max(space.max_cycles for space in self.spaces)
         self.has_joins = any(len(instance.inputs) > 1 for instance in design.layers)

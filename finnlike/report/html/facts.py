@@ -83,6 +83,7 @@ class Facts:
         limits = self.summary.get("rate_limits") or [{"name": "layers", "fps": layers_fps}]
         self.limit: str = limits[0]["name"]
         self.fps: float = limits[0]["fps"]
+        self.clock = claims.clock(self.summary)
         self.misfit_causes = claims.misfit_causes(self.summary)
         self.rate_unknown: str | None = self.summary.get("system_fps_unknown")
 

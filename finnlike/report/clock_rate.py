@@ -1,0 +1,44 @@
+"""The clock rate that the delay model expects of a design."""
+
+from typing import NamedTuple
+
+from finnlike.dataflow.design import Design
+from finnlike.devices import REFERENCE_DEVICE, Device, Resources
+from finnlike.plan import estimate
+
+#: The fit is taken to hold for designs up to this many times its largest.
+_REACH = 4
+
+
+class ClockEstimate(NamedTuple):
+    mhz: float
+    #: The layer with the longest path, and that path's name in `Layer.paths`.
+    layer: str
+    path: str
+    #: Why no routed design backs the figure, if none does.
+    extrapolated: str | None
+
+
+def estimate_clock(design: Design, device: Device | None) -> ClockEstimate:
+    """From the longest path of any layer, stretched by the design's size."""
+    device = device or REFERENCE_DEVICE
+    model, used = device.traits.delays, estimate.resources(design, device)
+    delays = {
+        (instance.name, name): device.delay(logic)
+        for instance in design.layers
+        for name, logic in instance.layer.paths(instance.folding, device.traits).items()
+    }
+    layer, path = max(delays, key=delays.__getitem__)
+    mhz = min(1000 / (delays[layer, path] * model.stretch(used.lut)), device.max_clock_mhz)
+    return ClockEstimate(mhz, layer, path, _caveat(device, used))
+
+
+def _caveat(device: Device, used: Resources) -> str | None:
+    model, routing = device.traits.delays, device.traits.routing
+    if model.extrapolated:
+        return model.extrapolated
+    if used.dsp and not (routing and routing.times_dsps):
+        return "no open tool times this family's DSP blocks"
+    if used.lut > _REACH * (most_luts := int(model.fitted["most_luts"])):
+        return f"the delays were fitted to designs of up to {most_luts:,} LUTs"
+    return None
