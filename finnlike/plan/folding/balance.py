@@ -6,12 +6,13 @@ chosen, a fraction of the device that no resource may pass, and the search runs 
 - For a crowded design, the level is as low as is worth the other resources that it takes.
 - For any other, it is the fill of the fullest resource, which therefore never grows.
 
-Below the level, DSPs are cheap: one that idles serves nothing else, as a LUT or a memory may.
+Below the level, DSPs and memory blocks are cheap: a LUT that idles eases routing, and they do not.
 """
 
 from finnlike.devices import Resources
 from finnlike.plan.folding.search import FoldingSearch, Solution
 from finnlike.plan.goal import Goal
+from finnlike.plan.utilization import with_cheap_blocks
 
 #: A design that fills more than this of any resource is hard to place and route.
 CROWDED = 0.7
@@ -21,10 +22,8 @@ _ROOMY = 0.5
 _LEVEL_PRICE = 3
 #: What whole layers may need above the level of a blend of designs: more, the fewer they are.
 _MARGINS = (0.015, 0.06, 0.12, 0.25)
-#: The weight of a DSP below the level, as a fraction of its usual weight.
-_IDLE_DSP_WEIGHT = 0.25
-#: The share of the block RAM that is left to the FIFOs of a crowded design with branches.
-_BYPASS_SHARE = 0.2
+#: The share of the block RAM below the level that is left to the FIFOs of a design with branches.
+_BYPASS_SHARE = 0.25
 
 
 def fill(used: Resources, device: Resources) -> float:
@@ -36,8 +35,8 @@ def balanced(search: FoldingSearch, goal: Goal, least: Solution, cycles: int) ->
     """A design within `cycles` that is no fuller than `least`, the one of least utilization."""
     if goal.device is None:
         return least
-    device = goal.device.capacity
-    weights = search.weights._replace(dsp=search.weights.dsp * _IDLE_DSP_WEIGHT)
+    device, weights = goal.device.capacity, with_cheap_blocks(search.weights)
+    for_layers = device._replace(bram=device.bram * (1 - _BYPASS_SHARE * search.has_joins))
 
     def within(limits: Resources) -> Solution | None:
         capacity = Resources(*map(min, limits, goal.capacity))
@@ -45,12 +44,10 @@ def balanced(search: FoldingSearch, goal: Goal, least: Solution, cycles: int) ->
 
     fullest = fill(least.resources, device)
     if fullest > CROWDED:
-        for_fifos = Resources(bram=device.bram * _BYPASS_SHARE * search.has_joins)
-        roomy = device * _ROOMY + for_fifos * -1
-        lowest = _ROOMY + search.excess(cycles, weights, roomy, device, _LEVEL_PRICE)
-        for level in (lowest + margin for margin in _MARGINS):
-            if level < min(fullest, 1) and (lower := within(device * level + for_fifos * -1)):
+        excess = search.excess(cycles, weights, for_layers * _ROOMY, for_layers, _LEVEL_PRICE)
+        for level in (_ROOMY + excess + margin for margin in _MARGINS):
+            if level < min(fullest, 1) and (lower := within(for_layers * level)):
                 return lower
-    if fullest > 1 or not goal.capacity.dsp:
+    if fullest > 1:
         return least
-    return within(Resources(*map(max, least.resources, device * fullest))) or least
+    return within(Resources(*map(max, least.resources, for_layers * fullest))) or least

@@ -9,6 +9,8 @@ from functools import cache, cached_property, partial
 from math import isfinite, prod
 from typing import NamedTuple
 
+import numpy as np
+
 from finnlike.dataflow.folding import PIPELINING, Folding, Pins
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.stream import Ports, Stream
@@ -17,10 +19,12 @@ from finnlike.plan.estimate import interval
 from finnlike.plan.folding.clock import Clock
 from finnlike.plan.folding.pins import PinnedLayer
 from finnlike.plan.goal import Goal
-from finnlike.plan.utilization import resource_weights, utilization
+from finnlike.plan.utilization import resource_weights, utilization, with_cheap_blocks
 
 #: Cycles per frame. Slower foldings save next to nothing.
 _MAX_CYCLES = 1 << 28
+#: Factors on the weights: for when LUTs are scarce, and for when all but the DSPs are.
+_SCARCITIES = np.array([Resources(16, 1, 1, 1, 1), Resources(8, 1, 8, 8, 1)])
 
 
 class Variant(NamedTuple):
@@ -62,6 +66,12 @@ class Candidate:
         variants = (Variant(self, f, cost, utilization(cost, space.weights)) for f, cost in costs)
         return sorted(variants, key=lambda variant: variant.utilization)
 
+    @cached_property
+    def least_costs(self) -> list[float]:
+        """The cost of its cheapest variant under each of the space's weightings."""
+        amounts = np.array([variant.resources for variant in self.variants], float)
+        return list((amounts @ self.space.weightings.T).min(axis=0))
+
 
 class FoldingSpace(PinnedLayer):
     """All of one layer's candidates, those with the fewest lanes first."""
@@ -72,6 +82,10 @@ class FoldingSpace(PinnedLayer):
         #: With none, every layer keeps its usual pipeline. See `set_clock`.
         self.clock: Clock | None = None
         self.weights = resource_weights(self.device.capacity)
+        #: The usual weights, and those that balancing or a scarce resource would lead to.
+        self.weightings = np.array(
+            [self.weights, with_cheap_blocks(self.weights), *(_SCARCITIES * self.weights)]
+        )
         self.cost = cache(partial(self.layer.cost, device=self.device))
         self.lane_knobs = [k.name for k in self.layer.declared_knobs.values() if k.counts_lanes]
         foldings = self.foldings()

@@ -3,7 +3,7 @@
 The search is exact only over the shortlists, so they decide the quality of every design. A
 candidate earns its place in one of two ways:
 
-- It is among the cheapest of its layer.
+- It is among the cheapest of its layer, at the usual weights or when some resource is scarce.
 - It is *adopted*: its stream has the format of a neighbour's candidate, which saves a converter.
 
 Invariant: whatever is adopted is offered onwards, so a format can spread along a run of layers.
@@ -11,6 +11,8 @@ Invariant: whatever is adopted is offered onwards, so a format can spread along 
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from finnlike.plan.converters import convertible
 from finnlike.plan.folding.candidates import Candidate, Terminal
@@ -64,9 +66,10 @@ def shortlists(
 
 
 def _cheapest(candidates: list[Candidate], breadth: Breadth) -> list[Candidate]:
-    """Each is ranked in its cheapest style. A tie goes to fewer lanes."""
-    costed = sorted(candidates[: breadth.costed], key=lambda c: c.variants[0].utilization)
-    return costed[: breadth.shortlisted]
+    """The best under each weighting, then the second best, and so on. Ties go to fewer lanes."""
+    costed = candidates[: breadth.costed]
+    by_rank = np.argsort([candidate.least_costs for candidate in costed], axis=0, kind="stable")
+    return [costed[number] for number in dict.fromkeys(by_rank.flat)][: breadth.shortlisted]
 
 
 def _narrowest(candidates: list[Candidate]) -> list[Candidate]:
