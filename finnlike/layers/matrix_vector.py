@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -25,6 +26,7 @@ from finnlike.layers.parts.constant_matrix import ConstantMatrix, operand_bits
 from finnlike.layers.parts.dsp_mac import DspMac
 from finnlike.layers.parts.fitted import Parts, _Fitted
 from finnlike.layers.parts.mac import Mac
+from finnlike.layers.parts.pixel_batches import PixelBatches
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.tiling import Tiling
 from finnlike.layers.parts.weights import WeightMatrix, WeightSource, weight_source
@@ -35,6 +37,9 @@ _FETCH_LATENCY = 2
 #: A matrix layer gives a result only every few cycles. For wider outputs it pays to have the
 #: thresholds apart, where they can have fewer lanes than it has.
 _MAX_FUSED_THRESHOLDS = 3
+#: The batches of pixels that the planner is offered, and the fewest weights in a word that they
+#: share. Below that, the buffers cost more than the narrower word saves.
+_BATCHES, _MIN_SHARED_WEIGHTS = (2, 4), 16
 
 
 def sum_ranges(weights: Array, x_lo: Array | int, x_hi: Array | int) -> tuple[Array, Array]:
@@ -153,17 +158,36 @@ class MatrixVector(_Fitted):
     # The choices that it offers
 
     def foldings(self, pins: Pins) -> Iterator[Folding]:
-        """Lanes go to one group's matrix first, then to whole groups, and then to whole pixels."""
+        """Lanes go to one group's matrix first, then to whole groups, and then to whole pixels.
+
+        Pixels may also share the weights of a folded matrix.
+        """
         groups, operands, results = self.weights.shape
-        pinned_pe = pins.get("pe")
+        pinned_pe, pinned_pixels = pins.get("pe"), pins.get("pixels")
         simds = {*lane_counts(operands, pins.get("simd")), *lane_counts(operands // self.taps)}
-        for pe in lane_counts(results, pinned_pe):
-            yield from (Folding(pe, simd) for simd in sorted(simds))
+        tiles = [Folding(*n) for n in product(lane_counts(results, pinned_pe), sorted(simds))]
         pinned_ways = pinned_pe // results if isinstance(pinned_pe, int) else None
         for ways in lane_counts(groups, pinned_ways)[1:]:
-            yield from (Folding(ways * results, simd) for simd in divisors(operands))
-        for pixels in lane_counts(self._row_pixels, pins.get("pixels"))[1:]:
-            yield Folding(groups * results, operands, pixels)
+            tiles += [Folding(ways * results, simd) for simd in divisors(operands)]
+        yield from tiles
+        whole = Folding(groups * results, operands)
+        for pixels in lane_counts(self._row_pixels, pinned_pixels)[1:]:
+            yield whole._replace(pixels=pixels)
+        if isinstance(pinned_pixels, int) and pinned_pixels > 1:
+            batch = min(pinned_pixels, prod(self.pixels))
+            yield from (f._replace(pixels=batch) for f in tiles if f != whole)
+        elif not pins.keys() & {"pe", "simd"}:
+            yield from self._useful_batches(tiles)
+
+    def _useful_batches(self, tiles: list[Folding]) -> Iterator[Folding]:
+        """Those that leave no PE idle, and have few, since results are dear to buffer."""
+        groups, _, results = self.weights.shape
+        for f in tiles:
+            divides, is_narrow = groups * results % f.pe == 0, f.pe <= f.simd or groups > 1
+            if divides and is_narrow and f.pe * f.simd >= _MIN_SHARED_WEIGHTS:
+                for batched in (f._replace(pixels=n) for n in _BATCHES if n <= prod(self.pixels)):
+                    if (batches := self._batches(batched)) and batches.keeps_busy:
+                        yield batched
 
     def styles(self, f: Folding) -> Iterator[Folding]:
         """Bipolar weights need no multiplier, and a lone SIMD lane has nothing to cascade."""
@@ -194,24 +218,35 @@ class MatrixVector(_Fitted):
     def _row_pixels(self) -> int:
         return self.pixels[-1] if self.pixels else 1
 
+    def _batches(self, f: Folding) -> PixelBatches | None:
+        """With a single tile, pixels that share it lie side by side in the streams instead."""
+        if f.pixels == 1 or (tiling := self._tiling(f)).tiles == 1:
+            return None
+        return PixelBatches(tiling, f.pixels, prod(self.pixels))
+
     def _traversals(self, f: Folding) -> int:
         """How many times a frame goes through all the tiles. No beat holds pixels of two rows."""
+        if batches := self._batches(f):
+            return batches.per_frame
         return prod(self.pixels) // self._row_pixels * ceil_div(self._row_pixels, f.pixels)
 
     def cycles(self, f: Folding) -> int:
-        return self._traversals(f) * self._tiling(f).tiles
+        batches = self._batches(f)
+        return max(batches.steps) if batches else self._traversals(f) * self._tiling(f).tiles
 
     def streams(self, f: Folding) -> Ports:
         groups, operands, results = self.weights.shape
-        (x,), (y,), tiling = self.inputs, self.outputs, self._tiling(f)
-        if f.pixels > 1:
+        (x,), (y,), tiling, batches = self.inputs, self.outputs, self._tiling(f), self._batches(f)
+        if f.pixels > 1 and not batches:
             into = Stream.of(x, f.pixels * groups * operands, self._row_pixels * groups * operands)
-            out = Stream.of(y, f.pixels * f.pe, self._row_pixels * f.pe)
-        elif tiling.ways > 1:
-            into, out = Stream.of_vectors(x, tiling.ways, f.simd), Stream.of(y, f.pe)
-        else:
-            into, out = Stream.of(x, f.simd, tiling.span), Stream.of(y, f.pe, results)
-        return Ports((into,), (out,))
+            return Ports((into,), (Stream.of(y, f.pixels * f.pe, self._row_pixels * f.pe),))
+        ways = tiling.ways * (batches.slices if batches else 1)
+        into = Stream.of_vectors(x, ways, f.simd) if ways > 1 else Stream.of(x, f.simd, tiling.span)
+        return Ports((into,), (Stream.of(y, f.pe, None if tiling.ways > 1 else results),))
+
+    def _beat_bits(self, f: Folding) -> tuple[int, int]:
+        (x,), (y,) = self.streams(f)
+        return x.bits, y.bits
 
     def _landing(self, f: Folding, mac_latency: int) -> Landing:
         search_latency = self._search.latency if self._search else 0
@@ -222,10 +257,13 @@ class MatrixVector(_Fitted):
         tiling, steps = self._tiling(f), self.cycles(f)
         if self._uses_graph(f):
             return self._constant.schedule(f, steps)
+        landing = self._landing(f, self._mac(f).latency)
+        if batches := self._batches(f):
+            return batches.schedule(landing.cycles)
         per_vector = tiling.passes * tiling.beats  # only the first pass reads
         reads = Steps(tiling.beats).repeat(steps // per_vector, per_vector)
         writes = Steps(steps // tiling.beats, start=tiling.beats - 1, stride=tiling.beats)
-        return self._landing(f, self._mac(f).latency).schedule(steps, reads, writes)
+        return landing.schedule(steps, reads, writes)
 
     # The weights
 
@@ -280,6 +318,8 @@ class MatrixVector(_Fitted):
 
     def buffer_bits(self, f: Folding) -> int:
         """The replay buffer. A vector of one beat needs none, since it stays in its register."""
+        if batches := self._batches(f):
+            return batches.gathered_bits(self._beat_bits(f)[0])
         tiling = self._tiling(f)
         replays = tiling.passes > 1 and tiling.beats > 1
         return tiling.beats * f.simd * self.x_type.bits if replays else 0
@@ -343,8 +383,12 @@ class MatrixVector(_Fitted):
             **source.parts(family),
             "operands": Resources(ff=(2 + source.decode_latency) * x_width + weight_register),
             "control": sum(counters, Resources(lut=8, ff=8)),
-            "landing": memory_cost.landing(y_width, self._landing(f, mac.latency).places, family),
         }
+        landing = self._landing(f, mac.latency)
+        if batches := self._batches(f):
+            parts["operands"] += Resources(ff=-x_width)  # the buffer's read register is the first
+            return parts | batches.parts(*self._beat_bits(f), landing.cycles, family)
+        parts["landing"] = memory_cost.landing(y_width, landing.places, family)
         if self.buffer_bits(f):
             style = self._replay_style(f)
             buffer = memory_cost.ram(x_width, tiling.beats, style, family)._replace(ff=0)
@@ -372,15 +416,16 @@ class MatrixVector(_Fitted):
         parameters |= source.tiling.loop_constants()
         parameters |= {"REPLAY_STYLE": self._replay_style(f), "W_STYLE": f.ram_style}
         parameters |= source.parameters(images["weights"])
+        if batches := self._batches(f):
+            parameters |= batches.parameters(*self._beat_bits(f), landing.cycles)
         store = source.store(self._traversals(f))
         module = Module("fl_matrix_vector", parameters, images, bus=True, store=store)
         return replace(module, for_family=mac.packing) if isinstance(mac, DspMac) else module
 
     def hls(self, f: Folding) -> Kernel:
-        source, (x,) = self._source(f), self.streams(f).inputs
-        replay = Ram(x, source.tiling.beats if source.tiling.passes > 1 else 1)
+        source, ((x,), (y,)) = self._source(f), self.streams(f)
         weights = Rom.packed(source.words(), source.format.bits, f.ram_style)
-        memories: dict[str, Rom | Ram] = {"replay": replay, "weights": weights}
+        memories: dict[str, Rom | Ram] = {"weights": weights}
         constants: dict[str, Constant] = {
             "STEPS": self.cycles(f),
             **source.tiling.tile_constants(),
@@ -397,4 +442,8 @@ class MatrixVector(_Fitted):
         if self._search:
             search, tables = self._search.hls(self._channels(f), self._block_price(f))
             constants, memories = constants | search, memories | tables
-        return library_kernel("matrix_vector", constants, memories)
+        if batches := self._batches(f):
+            latency = self._landing(f, self._mac(f).latency).cycles
+            return batches.kernel(x, y, latency, constants, memories)
+        replay = Ram(x, source.tiling.beats if source.tiling.passes > 1 else 1)
+        return library_kernel("matrix_vector", constants, {"replay": replay, **memories})

@@ -21,6 +21,7 @@ from tests.hls.concurrent import Concurrent, reference
 from tests.layers.bench import describe, placed, random_cases, sampled_cases
 from tests.layers.cases import CASES, values
 from tests.layers.cases.thresholds import biased
+from tests.layers.matrices import batched
 from tests.layers.test_float_weights import float_cases
 from tests.layers.test_requantizer_forms import serial, unsaturated
 
@@ -47,6 +48,7 @@ def extremes():
     yield unsaturated(12, 20, 70, live=9), serial(2)
     yield Combine((5,), wide, wide, widest, False, 1 << 31, -3), Folding(2)
     yield from float_cases()
+    yield from islice(batched(), 4)
     yield TopK((2, 40), widest, 3), Folding(7)
     # Padding that is deeper than the ring, above an image whose last rows no window needs.
     yield Window((1, 8, 3, 1), IntType(3), (1, 1), (5, 1), pads=(5, 0, 0, 0)), Folding()
@@ -86,7 +88,8 @@ def test_a_loop_takes_as_many_steps_as_the_rtl(kind):
     for layer, f in random_cases(kind):
         constants = layer.hls(f).constants
         steps = constants.get("STEPS") or constants["LEAST_STEPS"]
-        assert steps == layer.schedule(f).machines[-1], (layer, f)
+        processes = layer.schedule(f).machines
+        assert steps == (max(processes) if kind == "MatrixVector" else processes[-1]), (layer, f)
 
 
 def test_a_window_has_at_least_the_buffer_of_the_rtl():

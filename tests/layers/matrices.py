@@ -77,3 +77,15 @@ def corners():
         yield dense("UINT1", "INT2", words, 3, frame=1), Folding(3, 1)
     zeros = MatrixVector((3,), IntType(4, True), (-8, 7), np.array([[[0, -4, 1], [0, 0, 0]]]))
     yield unrolled(zeros)
+
+
+def batched():
+    """Folded matrices whose pixels share weights: with short last batches, and in each style."""
+    yield dense("UINT4", "INT4", 8, 4, frame=5), Folding(2, 4, 2, res_type="dsp")
+    yield dense("UINT1", "xnor", 10, 9, frame=7), Folding(2, 3, 4)
+    yield dense("INT8", "INT8", 3, 2, frame=3), Folding(2, 2, 3)
+    depthwise = dense("INT8", "INT8", 9, 2, groups=8, frame=3)
+    depthwise = replace(depthwise, weights=depthwise.weights[..., :1] // np.arange(1, 10)[:, None])
+    yield depthwise, Folding(2, 3, 2, res_type="cascade")
+    yield dense("UINT8", "INT2", 300, 2, frame=3), Folding(1, 2, 2)  # its operands fill a block
+    yield dense("UINT8", "INT8", 2, 300, frame=3), Folding(1, 1, 2)  # and these results do

@@ -275,7 +275,7 @@ def test_a_depthwise_reader_follows_its_pinned_window():
     [
         ({"MatrixVector_0": {"pe": 7}}, "cannot have PE 7. The nearest legal value is 6"),
         ({"MatrixVector_0": {"simd": 0}}, "cannot have SIMD 0. The nearest legal value is 1"),
-        ({"MatrixVector_0": {"pe": 2, "pixels": 2}}, "parallel_pixels 2 together with PE 2"),
+        ({"MatrixVector_0": {"pe": 2, "pixels": 999}}, "parallel_pixels 999 together with PE 2"),
         ({"MatrixVector_0": {"ram_style": "blok"}}, "'blok'. Use one of block, distributed"),
         ({"Pool_0": {"simd": 2}}, "Pool_0 has no setting SIMD.*: PE, ram_style"),
         ({"Pool_7": {"pe": 2}}, "no layer 'Pool_7' to pin. Did you mean 'Pool_"),

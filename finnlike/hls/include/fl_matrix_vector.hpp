@@ -31,6 +31,22 @@ typename C::Sum term(const Operand& x, const typename C::Weight& w) {
   return Multiplier<C::DSP>::template product<Sum>(x, w);
 }
 
+// One step's part of a result, from the SIMD operands of one of the vectors in a beat.
+template <class C, class X, class Weights>
+typename C::Sum dot_product(const X& in, int vector, const Weights& weights, int word, int result,
+                            bool part_filled) {
+#pragma HLS inline
+  using Sum = typename C::Sum;
+  Sum dot = 0;
+  for (int s = 0; s < C::SIMD; s++) {
+    // A spare lane has weight 0, unless one bit cannot say so.
+    const bool spare = C::BIPOLAR && s >= C::LAST_LANES && part_filled;
+    const auto w = weight<C>(weights, word, result * C::SIMD + s);
+    dot += spare ? Sum(0) : term<C>(in.lane[vector * C::SIMD + s], w);
+  }
+  return dot;
+}
+
 template <class C, class X, class Y, class Replay, class Weights, class... Tables>
 void matrix_vector(hls::stream<X>& x, hls::stream<Y>& y, Replay& replay, const Weights& weights,
                    const Tables&... tables) {
@@ -55,15 +71,8 @@ void matrix_vector(hls::stream<X>& x, hls::stream<Y>& y, Replay& replay, const W
     }
 
     for (int r = 0; r < Y::LANES; r++) {
-      const int first_operand = (r / C::PE) * C::SIMD;
-      const int first_weight = (r % (C::WAYS * C::PE)) * C::SIMD;  // pixels share weights
-      Sum dot = 0;
-      for (int s = 0; s < C::SIMD; s++) {
-        // A spare lane has weight 0, unless one bit cannot say so.
-        const bool spare = C::BIPOLAR && s >= C::LAST_LANES && span.last();
-        const auto w = weight<C>(weights, word.value(), first_weight + s);
-        dot += spare ? Sum(0) : term<C>(in.lane[first_operand + s], w);
-      }
+      const int result = r % (C::WAYS * C::PE);  // pixels share weights
+      Sum dot = dot_product<C>(in, r / C::PE, weights, word.value(), result, span.last());
       if (!beat.first()) dot += sums[r];
       sums[r] = dot;
     }

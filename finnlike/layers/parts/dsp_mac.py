@@ -10,7 +10,7 @@ from finnlike.devices.delay import Logic, Paths
 from finnlike.devices.family import Dsp
 from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
-from finnlike.layers.parts.dsp_packing import Factor, Packing, packings, product_range
+from finnlike.layers.parts.dsp_packing import Multiplicand, Packing, packings, product_range
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.mac import Mac
 
@@ -89,8 +89,8 @@ class DspMac(NamedTuple):
         return {"DSP_PACKING": Bits.packed(fields, each=8)}
 
     @property
-    def _factors(self) -> tuple[Factor, Factor]:
-        return Factor(self.mac.x_type), Factor(self.mac.w_type, self.narrow)
+    def _factors(self) -> tuple[Multiplicand, Multiplicand]:
+        return Multiplicand(self.mac.x_type), Multiplicand(self.mac.w_type, self.narrow)
 
     def _packs(self, packing: Packing) -> tuple[int, int]:
         """How many words of operands, and how many of weights, each SIMD lane of a group has."""

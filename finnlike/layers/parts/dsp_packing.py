@@ -19,7 +19,7 @@ _RESULT_BITS = 47
 _TRIPLE_LONG_BITS, _TRIPLE_SHORT_BITS = 9, 8
 
 
-class Factor(NamedTuple):
+class Multiplicand(NamedTuple):
     """One side of a product: the operands or the weights."""
 
     dtype: IntType
@@ -37,7 +37,7 @@ class Factor(NamedTuple):
         return apart and -limit <= self.lo * ones and self.dtype.hi * ones < limit
 
 
-def product_range(x: Factor, w: Factor) -> tuple[int, int]:
+def product_range(x: Multiplicand, w: Multiplicand) -> tuple[int, int]:
     corners = [a * b for a in (x.lo, x.dtype.hi) for b in (w.lo, w.dtype.hi)]
     return min(corners), max(corners)
 
@@ -63,7 +63,7 @@ class Packing(NamedTuple):
 
 
 @cache
-def packings(x: Factor, w: Factor, dsp: Dsp) -> list[Packing]:
+def packings(x: Multiplicand, w: Multiplicand, dsp: Dsp) -> list[Packing]:
     """For each number of values on each port, the packings with the widest fields.
 
     The short port has no pre-adder to take off the signs, so only unsigned values share it.
@@ -81,7 +81,7 @@ def packings(x: Factor, w: Factor, dsp: Dsp) -> list[Packing]:
 
 
 def _widest(
-    x: Factor, w: Factor, dsp: Dsp, x_is_long: bool, longs: int, shorts: int
+    x: Multiplicand, w: Multiplicand, dsp: Dsp, x_is_long: bool, longs: int, shorts: int
 ) -> Iterator[Packing]:
     """The values of either port may be a field apart. The other's then step over all of those."""
     long, short = (x, w) if x_is_long else (w, x)
@@ -98,8 +98,8 @@ def _widest(
 
 
 def _packing(
-    x: Factor,
-    w: Factor,
+    x: Multiplicand,
+    w: Multiplicand,
     x_is_long: bool,
     counts: tuple[int, int],
     strides: tuple[int, int],

@@ -3,16 +3,21 @@
 // A vector takes PASSES passes of BEATS steps, and each pass makes one beat of sums. The first
 // pass reads the vector from the input, and later passes from a replay buffer. Every step takes a
 // word from the weight source. The last step of a pass also takes a credit of the output FIFO, so
-// nothing after this module ever stalls.
+// nothing after this module ever stalls. With a BATCH of several pixels, all passes read an
+// fl_pixel_gather, which the input fills ahead of them.
 //
 // One step per cycle. `valid`, `first`, `last` and `operands` follow 2 cycles after their step.
 // x_ready depends on w_valid, w_ready on x_valid, and both on has_credit.
 `default_nettype none
 
 module fl_matrix_sequencer #(
-  parameter int WIDTH = 1,       // bits of an input beat
+  parameter int WIDTH = 1,       // bits that a step takes of the input
   parameter int BEATS = 1,       // of a vector
   parameter int PASSES = 1,      // over each vector
+  parameter int BATCH = 1,       // pixels that arrive in turn, and take their steps together
+  parameter int SETS = 1,        // for a BATCH: see fl_pixel_gather
+  parameter int SLICES = 1,      // likewise
+  parameter int FRAME_PIXELS = BATCH,  // likewise
   parameter int SPAN = 1,        // every SPAN-th beat is part-filled
   parameter int SPARE_BITS = 0,  // the top bits of such a beat, which hold anything
   parameter logic [8*11-1:0] REPLAY_STYLE = "distributed"  // or "block"
@@ -20,7 +25,7 @@ module fl_matrix_sequencer #(
   input  wire  clk, rst,
   input  wire  x_valid,
   output logic x_ready,
-  input  wire  [WIDTH-1:0] x_data,
+  input  wire  [SLICES*WIDTH-1:0] x_data,
   input  wire  w_valid,
   output logic w_ready,
   input  wire  has_credit,
@@ -28,10 +33,10 @@ module fl_matrix_sequencer #(
   output logic valid,  // a step was taken
   output logic first,  // with `valid`: it starts a sum
   output logic last,   // a step was taken, and it ends a sum
-  output logic [WIDTH-1:0] operands
+  output logic [BATCH*WIDTH-1:0] operands
 );
   localparam int BEAT_BITS = BEATS > 1 ? $clog2(BEATS) : 1;
-  localparam logic [WIDTH-1:0] FILLED = {WIDTH{1'b1}} >> SPARE_BITS;
+  localparam logic [SLICES*WIDTH-1:0] FILLED = {(SLICES * WIDTH){1'b1}} >> SPARE_BITS;
 
   if (BEATS % SPAN != 0) begin : gen_bad_span
     SPAN_must_divide_BEATS bad_parameters ();
@@ -41,20 +46,22 @@ module fl_matrix_sequencer #(
   end
 
   logic [BEAT_BITS-1:0] beat;
-  logic first_beat, last_beat, first_pass, last_pass, part_filled;
+  logic first_beat, last_beat, first_pass, last_pass, part_filled, has_batch, has_half;
 
-  wire has_operands = x_valid || !first_pass;  // later passes have them in the replay buffer
+  // Later passes have their operands in the replay buffer.
+  wire has_operands = BATCH > 1 ? has_batch : x_valid || !first_pass;
   wire output_has_room = has_credit || !last_beat;  // earlier steps only accumulate
   wire step = has_operands && w_valid && output_has_room;
   wire takes_input = x_valid && x_ready;
 
-  assign x_ready = first_pass && w_valid && output_has_room;
+  assign x_ready = BATCH > 1 ? has_half : first_pass && w_valid && output_has_room;
   assign w_ready = has_operands && output_has_room;
   assign takes_credit = step && last_beat;
 
   fl_counter #(.COUNT(BEATS)) beats (.clk, .rst, .step, .value(beat), .last(last_beat));
   fl_counter #(.COUNT(PASSES)) passes (.clk, .rst, .step(takes_credit), .value(), .last(last_pass));
-  fl_counter #(.COUNT(SPAN)) spans (.clk, .rst, .step, .value(), .last(part_filled));
+  fl_counter #(.COUNT(SPAN)) spans (
+    .clk, .rst, .step(BATCH > 1 ? takes_input : step), .value(), .last(part_filled));
 
   // Registers spare a comparison of each counter with 0. With one pass or beat they are constants.
   always_ff @(posedge clk) begin
@@ -75,9 +82,19 @@ module fl_matrix_sequencer #(
   fl_delay #(.CYCLES(2)) last_delay (.clk, .rst, .d(takes_credit), .q(last));
 
   // Spare lanes are cleared, since a bipolar weight cannot be 0.
-  wire [WIDTH-1:0] x = part_filled ? x_data & FILLED : x_data;
+  wire [SLICES*WIDTH-1:0] x = part_filled ? x_data & FILLED : x_data;
 
-  if (PASSES == 1 || BEATS == 1) begin : gen_no_replay
+  if (BATCH == 1) begin : gen_no_batch
+    assign {has_batch, has_half} = '0;
+  end
+
+  if (BATCH > 1) begin : gen_batch
+    fl_pixel_gather #(.WIDTH(WIDTH), .PIXELS(BATCH), .FRAME_PIXELS(FRAME_PIXELS), .BEATS(BEATS),
+                      .PASSES(PASSES), .SETS(SETS), .SLICES(SLICES),
+                      .BLOCK(REPLAY_STYLE == "block"))
+      buffer (.clk, .rst, .x_valid, .x_ready(has_half), .x_data(x), .has_operands(has_batch),
+              .step, .operands);
+  end else if (PASSES == 1 || BEATS == 1) begin : gen_no_replay
     // A vector of one beat stays in x_1 through all its passes.
     logic [WIDTH-1:0] x_1;
     always_ff @(posedge clk) begin

@@ -10,8 +10,12 @@
 // nor sequencer: see fl_constant_matrix. Weights that are stored with an exponent take one cycle
 // more, in an fl_weight_decoder.
 //
-// One step per cycle. Latency PIPELINE_DEPTH + 1 from the last step of a sum. The only
-// combinational path is, with "external" weights, from each input's valid to the other's ready.
+// PIXELS that share their weights lie side by side in the beats. With FRAME_PIXELS they come in
+// turn: the sequencer then gathers a batch of them, and an fl_pixel_landing sends it on.
+//
+// One step per cycle. Latency PIPELINE_DEPTH + 1 from the last step of a sum, and 1 more for a
+// batch. The only combinational path is, with "external" weights, from each input's valid to the
+// other's ready.
 `default_nettype none
 
 module fl_matrix_vector #(
@@ -22,6 +26,8 @@ module fl_matrix_vector #(
   parameter int SPAN = 1,           // every SPAN-th beat is part-filled
   parameter int LAST_LANES = 1,     // the operands in such a beat
   parameter logic [8*11-1:0] REPLAY_STYLE = "distributed",  // or "block"
+  parameter int FRAME_PIXELS = 0,   // of a frame, if a beat holds only one pixel
+  parameter int SLICES = 1,         // sets in such a beat
   // The arithmetic: see fl_mac.
   parameter int PIXELS = 1,         // pixels at once, which share their weights
   parameter int WAYS = 1,           // groups at once, each with weights of its own
@@ -58,9 +64,12 @@ module fl_matrix_vector #(
   // The whole.
   parameter int PIPELINE_DEPTH = 4, // cycles from a step to the output FIFO
   parameter int FIFO_DEPTH = 6,     // beats that the output FIFO holds
+  parameter FIFO_STYLE = "distributed",  // or "block", for a batch
   parameter FILES = "",             // the stem of the memory images' names
   localparam int INPUTS = W_STYLE == "external" ? 2 : 1,
-  localparam int X_WIDTH = PIXELS * WAYS * SIMD * X_BITS,
+  localparam int BATCH = FRAME_PIXELS > 0 ? PIXELS : 1,
+  localparam int OPERAND_WIDTH = PIXELS * WAYS * SIMD * X_BITS,
+  localparam int X_WIDTH = OPERAND_WIDTH / BATCH * SLICES,
   localparam int W_LANES = WAYS * PE * SIMD,
   localparam int W_WIDTH = W_LANES * (EXPONENT_BITS + SIGNIFICAND_BITS),
   localparam int RESULTS = PIXELS * WAYS * PE
@@ -73,12 +82,12 @@ module fl_matrix_vector #(
   input  wire  [X_WIDTH+(INPUTS-1)*W_WIDTH-1:0] x_data,
   output logic y_valid,
   input  wire  y_ready,
-  output logic [RESULTS*Y_BITS-1:0] y_data
+  output logic [RESULTS/BATCH*Y_BITS-1:0] y_data
 );
   localparam int FETCH_LATENCY = 2, DECODE_LATENCY = EXPONENT_BITS > 0 ? 1 : 0;
   localparam int SEARCH_LATENCY = PIPELINE_DEPTH - FETCH_LATENCY - DECODE_LATENCY - MAC_LATENCY;
 
-  if (LAST_LANES < SIMD && PIXELS * WAYS > 1) begin : gen_bad_lanes
+  if (LAST_LANES < SIMD && X_WIDTH > SIMD * X_BITS) begin : gen_bad_lanes
     SIMD_must_divide_the_vector_when_a_beat_holds_several bad_parameters ();
   end
   if (STAGES == 0 && SEARCH_LATENCY != 0) begin : gen_bad_depth
@@ -87,7 +96,7 @@ module fl_matrix_vector #(
 
   logic w_valid, w_ready, has_credit, takes_credit;
   logic fetched_valid, fetched_first, fetched_last, valid, first, last;
-  logic [X_WIDTH-1:0] fetched_operands, operands;
+  logic [OPERAND_WIDTH-1:0] fetched_operands, operands;
   logic [W_WIDTH-1:0] stored;
   logic [W_LANES*W_BITS-1:0] weights;
   logic [RESULTS*SUM_BITS-1:0] sums;
@@ -105,8 +114,10 @@ module fl_matrix_vector #(
       source (.clk, .rst, .request, .answer, .w_valid, .w_ready, .weights(stored));
   end
 
-  fl_matrix_sequencer #(.WIDTH(X_WIDTH), .BEATS(BEATS), .PASSES(PASSES), .SPAN(SPAN),
-                        .SPARE_BITS((SIMD - LAST_LANES) * X_BITS), .REPLAY_STYLE(REPLAY_STYLE))
+  fl_matrix_sequencer #(.WIDTH(OPERAND_WIDTH / BATCH), .BEATS(BEATS), .PASSES(PASSES),
+                        .BATCH(BATCH), .SETS(SETS), .SLICES(SLICES), .FRAME_PIXELS(FRAME_PIXELS),
+                        .SPAN(SPAN), .SPARE_BITS((SIMD - LAST_LANES) * X_BITS),
+                        .REPLAY_STYLE(REPLAY_STYLE))
     sequencer (.clk, .rst, .x_valid(x_valid[0]), .x_ready(x_ready[0]), .x_data(x_data[X_WIDTH-1:0]),
                .w_valid, .w_ready, .has_credit, .takes_credit, .valid(fetched_valid),
                .first(fetched_first), .last(fetched_last), .operands(fetched_operands));
@@ -144,9 +155,17 @@ module fl_matrix_vector #(
     assign results = sums;
   end
 
-  fl_landing #(.WIDTH(RESULTS * Y_BITS), .CYCLES(PIPELINE_DEPTH), .PLACES(FIFO_DEPTH)) output_fifo (
-    .clk, .rst, .room(has_credit), .claim(takes_credit), .data(results),
-    .y_valid, .y_ready, .y_data);
+  if (BATCH > 1) begin : gen_batch
+    fl_pixel_landing #(.WIDTH(WAYS * PE * Y_BITS), .PIXELS(BATCH), .FRAME_PIXELS(FRAME_PIXELS),
+                       .WORDS(SETS * PASSES), .CYCLES(PIPELINE_DEPTH), .PLACES(FIFO_DEPTH),
+                       .STYLE(FIFO_STYLE))
+      output_fifo (.clk, .rst, .room(has_credit), .claim(takes_credit), .data(results),
+                   .y_valid, .y_ready, .y_data);
+  end else begin : gen_in_order
+    fl_landing #(.WIDTH(RESULTS * Y_BITS), .CYCLES(PIPELINE_DEPTH), .PLACES(FIFO_DEPTH))
+      output_fifo (.clk, .rst, .room(has_credit), .claim(takes_credit), .data(results),
+                   .y_valid, .y_ready, .y_data);
+  end
 endmodule
 
 `default_nettype wire
