@@ -5,12 +5,16 @@ from collections import Counter
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
+from finnlike.frontend.numerics.residual import with_gain_in_sum
 from finnlike.graph.graph import Graph
 from finnlike.graph.transform import GraphTransformation
 
 
 class ConvertToHardware(GraphTransformation):
-    """Lets each layer absorb the next, where only that reads it. It needs a streamlined model."""
+    """Lets each layer absorb the next, where only that reads it. It needs a streamlined model.
+
+    A sum of two streams takes over only the gain of the quantizer after it.
+    """
 
     def __init__(self, standalone_thresholds: bool = False) -> None:
         super().__init__()
@@ -27,6 +31,10 @@ class ConvertToHardware(GraphTransformation):
             if writer and is_private and (fused := self._fused(writer, instance)):
                 instance.layer, instance.origin = fused, writer.origin
                 instance.inputs, instance.feeds = writer.inputs, writer.feeds
+            elif writer and is_private and (pair := with_gain_in_sum(writer.layer, instance.layer)):
+                writer.layer, instance.layer = pair
+                # The checks know a stream by its name, and this one holds the sum no more.
+                writer.outputs[0] = instance.inputs[0] = design.graph.fresh(f"{stream}_levels")
             if len(instance.outputs) == 1:
                 writers[instance.outputs[0]] = instance
         design.prune()

@@ -149,11 +149,9 @@ class Requantize(_Lanewise):
 
     @cached_property
     def _fused(self) -> MultiplyAdd | None:
-        """The shorter of the two chains of blocks, if any can hold the terms."""
-        orders = (self.x_type, self._factor_type), (self._factor_type, self.x_type)
-        chains = [MultiplyAdd(a, b, self._bias_type.bits, self._sum_bits) for a, b in orders]
-        chains = [] if self.writable or self.dropped_bits else [c for c in chains if c.fits]
-        return min(chains, key=lambda chain: chain.blocks, default=None)
+        if self.writable or self.dropped_bits:
+            return None
+        return MultiplyAdd.of(self.x_type, self._factor_type, self._bias_type.bits, self._sum_bits)
 
     def foldings(self, pins: Pins) -> Iterable[Folding]:
         """A pinned PE stands for so many values in each cycle, unless digits are pinned too."""
@@ -350,7 +348,7 @@ class Requantize(_Lanewise):
             **(self._graph(f).parameters() if self._uses_graph(f) else {}),
         }
         if f.res_type == "fused" and (chain := self._fused):
-            parameters |= {"FUSED_BLOCKS": chain.blocks, "SPLITS_X": chain.a != self.x_type}
+            parameters |= {"FUSED_BLOCKS": chain.blocks, "SPLITS_X": chain.splits_a}
         if memory_cost.is_inline(f.pe * max(factor_bits, bias_bits), len(channels), f.ram_style):
             parameters |= {"INLINE": True, "FACTORS": columns(factors), "BIASES": columns(biases)}
         if self.writable:

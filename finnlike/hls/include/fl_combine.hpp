@@ -1,4 +1,5 @@
 // The sum, MAXIMUM or MINIMUM of A_FACTOR * a and B_FACTOR * b + BIAS, or with MULTIPLY, a * b.
+// A sum loses its low SHIFT bits.
 #pragma once
 
 #include "fl_core.hpp"
@@ -28,7 +29,7 @@ void combine(hls::stream<A>& a, hls::stream<B>& b, hls::stream<Y>& y) {
         other += bias;
         if (!C::MAXIMUM && !C::MINIMUM) result += other;
         else if ((result < other) == C::MAXIMUM) result = other;
-        out.lane[i] = result.to_int64();
+        out.lane[i] = result.to_int64() >> C::SHIFT;
       }
     }
     y.write(out);

@@ -1,5 +1,5 @@
-// The low P_BITS of a x b + c, in DSP blocks. xilinx/fl_multiply_add.sv sets the limits: as signed
-// numbers, a has at most 25 bits and c at most 47, and b takes a block for every 17 bits.
+// The low P_BITS of a x b + c, in DSP blocks. xilinx/fl_multiply_add.sv sets the limits: one
+// operand takes a block for every 17 bits. As signed numbers, the other has at most 25, and c 47.
 //
 // Latency 2 x BLOCKS + 1, and one less from c. One result per cycle. No combinational path.
 `default_nettype none
@@ -11,7 +11,8 @@ module fl_multiply_add #(
   parameter bit B_SIGNED = 0,  // b is two's complement
   parameter int C_BITS = 8,    // of c, which is two's complement
   parameter int P_BITS = 10,   // of the result, which wraps
-  parameter int BLOCKS = 1     // see above
+  parameter int BLOCKS = 1,    // see above
+  parameter bit SPLITS_A = 0   // they take pieces of a, else of b
 ) (
   input  wire  clk,
   input  wire  [A_BITS-1:0] a,

@@ -1,6 +1,7 @@
 // Joins two streams lane by lane: the sum, MAXIMUM or MINIMUM of the terms A_FACTOR x a and
 // B_FACTOR x b + BIAS, or with MULTIPLY, a x b.
-// Terms wrap at TERM_BITS, which is harmless to a sum as long as the result fits.
+// A sum loses its low SHIFT bits. Terms wrap at TERM_BITS, which is harmless to a sum as long as
+// the result fits.
 // Latency 2, one beat per cycle. Each x_ready depends on y_ready and on the other x_valid.
 `default_nettype none
 
@@ -15,7 +16,8 @@ module fl_combine #(
   parameter bit MAXIMUM = 0,   // the greater term, in place of the sum
   parameter bit MINIMUM = 0,   // the lesser
   parameter bit DSP = 0,       // multiply in DSP blocks
-  parameter int TERM_BITS = Y_BITS,              // of a term
+  parameter int SHIFT = 0,     // see above
+  parameter int TERM_BITS = Y_BITS + SHIFT,      // of a term
   parameter bit TERM_SIGNED = 0,                 // terms compare as two's complement
   parameter logic [TERM_BITS-1:0] A_FACTOR = 1,  // modulo 2 ** TERM_BITS, so it may be negative
   parameter logic [TERM_BITS-1:0] B_FACTOR = 1,  // likewise
@@ -64,7 +66,8 @@ module fl_combine #(
         wire signed [TERM_BITS:0] chosen = takes_b ? right : left;
         assign results[l*Y_BITS +: Y_BITS] = Y_BITS'(chosen);
       end else begin : gen_sum
-        assign results[l*Y_BITS +: Y_BITS] = Y_BITS'(a_term + b_term);
+        wire [TERM_BITS-1:0] sum = a_term + b_term;
+        assign results[l*Y_BITS +: Y_BITS] = sum[SHIFT +: Y_BITS];
       end
     end
   end

@@ -159,15 +159,11 @@ module fl_requantize #(
     wire signed [SUM_BITS-1:0] product = products[l*P_BITS + DROPPED_BITS +: SUM_BITS];
     logic signed [SUM_BITS-1:0] sum;
     if (FUSED) begin : gen_fused
-      localparam int LONG_BITS = SPLITS_X ? F_BITS : X_BITS;
-      localparam int SPLIT_BITS = SPLITS_X ? X_BITS : F_BITS;
-      wire [X_BITS-1:0] x = x_1[l*X_BITS +: X_BITS];
-      wire [F_BITS-1:0] factor = factors_1[l*F_BITS +: F_BITS];
-      fl_multiply_add #(.A_BITS(LONG_BITS), .A_SIGNED(SPLITS_X ? F_SIGNED : X_SIGNED),
-                        .B_BITS(SPLIT_BITS), .B_SIGNED(SPLITS_X ? X_SIGNED : F_SIGNED),
-                        .C_BITS(BIAS_BITS), .P_BITS(SUM_BITS), .BLOCKS(FUSED_BLOCKS))
-        blocks (.clk, .a(SPLITS_X ? LONG_BITS'(factor) : LONG_BITS'(x)),
-                .b(SPLITS_X ? SPLIT_BITS'(x) : SPLIT_BITS'(factor)), .c(bias), .p(sum));
+      fl_multiply_add #(.A_BITS(X_BITS), .A_SIGNED(X_SIGNED), .B_BITS(F_BITS), .B_SIGNED(F_SIGNED),
+                        .C_BITS(BIAS_BITS), .P_BITS(SUM_BITS), .BLOCKS(FUSED_BLOCKS),
+                        .SPLITS_A(SPLITS_X))
+        blocks (.clk, .a(x_1[l*X_BITS +: X_BITS]), .b(factors_1[l*F_BITS +: F_BITS]), .c(bias),
+                .p(sum));
     end else begin : gen_adder
       always_ff @(posedge clk) sum <= product + SUM_BITS'(bias) + half_divisor;
     end
