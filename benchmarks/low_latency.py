@@ -60,7 +60,7 @@ def routed(scratch, write):
     print(result.critical_path, file=sys.stderr)
     columns = ["Design", "Part", "Cycles", "LUT", "Pipelined for MHz", "Estimated", "Routed"]
     with figures.Table("low-latency-routed", columns, write, text_columns=2) as table:
-        clocks = map(round, (mhz, summary.get("estimated_fmax_mhz", 0), result.fmax_mhz))
+        clocks = map(round, (mhz, summary["estimated_fmax_mhz"], result.fmax_mhz))
         table.add(name, ARTIX, summary["latency_cycles"], result.used.lut, *clocks)
     return result.fmax_mhz >= mhz
 

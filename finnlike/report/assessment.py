@@ -82,7 +82,7 @@ class Assessment:
         self._diagnostics = recall_diagnostics(self.design, self._goal)
         self._fitting_cycles = recall_fitting_cycles(self.design, self._goal)
         self._clock_ns = float(system.clock_ns(cfg))
-        self._fmax = estimate_clock(self.design, cfg.device)
+        self._fmax = estimate_clock(self.design.layers, cfg.device)
         self._target_fps = None if isinstance(cfg.target_fps, str) else cfg.target_fps
 
     def report(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The clock rate that the delay model expects of a design."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from finnlike.dataflow.design import Design
+from finnlike.dataflow.instance import Instance
 from finnlike.devices import REFERENCE_DEVICE, Device, Resources
 from finnlike.plan import estimate
 
@@ -19,13 +20,14 @@ class ClockEstimate(NamedTuple):
     extrapolated: str | None
 
 
-def estimate_clock(design: Design, device: Device | None) -> ClockEstimate:
+def estimate_clock(layers: Sequence[Instance], device: Device | None) -> ClockEstimate:
     """From the longest path of any layer, stretched by the design's size."""
     device = device or REFERENCE_DEVICE
-    model, used = device.traits.delays, estimate.resources(design, device)
+    model = device.traits.delays
+    used = sum((estimate.layer_resources(instance, device) for instance in layers), Resources())
     delays = {
         (instance.name, name): device.delay(logic)
-        for instance in design.layers
+        for instance in layers
         for name, logic in instance.layer.paths(instance.folding, device.traits).items()
     }
     layer, path = max(delays, key=delays.__getitem__)
