@@ -56,6 +56,7 @@ module proof #(
 
   if (KIND == "fifo") begin : gen_fifo
     fl_fifo #(.WIDTH(3), .DEPTH(DEPTH), .STYLE(BLOCK ? "block" : "distributed")) dut (.*);
+    always_comb if (!rst && DEPTH > 1) assert (x_ready == (owed < DEPTH));
   end else if (KIND == "fork") begin : gen_fork
     fl_fork #(.WIDTH(3), .WAYS(WAYS)) dut (.*);
   end else begin : gen_converter

@@ -51,11 +51,7 @@ MISUSED = [
     (
         "fl_landing",
         ".claim(r[0]), .data(r[15:8]), .y_ready(calm)",
-        [
-            "a beat was claimed with no room",
-            "a beat left that was never claimed",
-            "a beat arrived at a full FIFO",
-        ],
+        ["a beat was claimed with no room", "a beat arrived at a full FIFO"],
     ),
     (
         "fl_pool #(.WIDTH(8), .OUT_W(4), .SLOTS(3))",
@@ -82,6 +78,12 @@ MISUSED = [
 DAMAGED = [
     ("fl_fifo #(.DEPTH(3))", FAST_WRITER, "x_ready = 1", "the FIFO overflowed"),
     ("fl_fifo #(.DEPTH(3))", FAST_READER, "y_valid = 1", "the FIFO underflowed"),
+    (
+        "fl_landing",
+        ".claim(1'b0), .y_ready(r[0])",
+        "y_valid = 1",
+        "a beat left that was never claimed",
+    ),
     ("fl_converter", FAST_WRITER, "x_ready = 1", "the converter's buffer overflowed"),
     ("fl_converter", FAST_READER, "y_valid = 1", "the converter's buffer underflowed"),
     ("fl_reorder", FAST_WRITER, "x_ready = 1", "a block was overwritten before it was read"),

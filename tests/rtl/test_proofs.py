@@ -70,7 +70,7 @@ def test_data_passes_unchanged(kind, parameters, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "edit", "parameters"),
     [
-        ("fifo", ("x_ready = empty ||", "x_ready = 1'b1 ||"), {"DEPTH": 3, "RING": 1}),
+        ("fifo", ("x_ready <= rst ||", "x_ready <= 1'b1 ||"), {"DEPTH": 3, "RING": 1}),
         ("fork", ("waiting == '0", "waiting != y_valid || waiting == '0"), {"WAYS": 2}),
         ("converter", ("(pop && fits_after_pop)", "fits_after_pop"), {"X": 2, "Y": 3}),
     ],

@@ -1,5 +1,5 @@
 // Counts 0 .. COUNT-1 and wraps, by one in each cycle with `step`.
-// Both outputs come from the register alone.
+// Both outputs are registers.
 `default_nettype none
 
 module fl_counter #(
@@ -16,15 +16,21 @@ module fl_counter #(
     assign value = '0;
     assign last = 1'b1;
   end else begin : gen_count
-    localparam logic [BITS-1:0] TOP = BITS'(COUNT - 1);
+    localparam logic [BITS-1:0] TOP = BITS'(COUNT - 1), BELOW_TOP = BITS'(COUNT - 2);
     localparam bit WRAPS_BY_ITSELF = TOP == '1;
-    // No smaller value has all of TOP's ones, so its zeros need no comparing.
-    assign last = (value & TOP) == TOP;
     // The reset shares one assignment with the count. Verilator then updates the register in
     // place, where two assignments would make it copy the register in every cycle. It would
     // also compute a named wire for the condition in every cycle.
     always_ff @(posedge clk)
       if (rst || step) value <= (rst || (last && !WRAPS_BY_ITSELF)) ? '0 : value + 1'b1;
+
+    if (COUNT == 2) begin : gen_toggle
+      assign last = value;
+    end else begin : gen_look_ahead
+      // No smaller value has all of BELOW_TOP's ones, so its zeros need no comparing.
+      always_ff @(posedge clk)
+        if (rst || step) last <= !(rst || last) && (value & BELOW_TOP) == BELOW_TOP;
+    end
   end
 endmodule
 

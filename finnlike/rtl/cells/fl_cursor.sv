@@ -21,53 +21,35 @@ module fl_cursor #(
   output logic [BANK_BITS-1:0] bank
 );
   localparam int RING_WORDS = RING > 0 ? RING * BANKS : 1;
+  localparam int FIRST = RING > 0 ? (START % RING_WORDS + RING_WORDS) % RING_WORDS : START;
   // A ring of 2^BITS rows wraps by dropping the carry.
-  localparam bit COMPARES_TO_WRAP = RING > 0 && RING != 2 ** BITS;
+  localparam bit SUBTRACTS_TO_WRAP = RING > 0 && RING != 2 ** BITS;
 
-  function automatic integer wrapped(input integer position);
-    wrapped = RING > 0 ? (position % RING_WORDS + RING_WORDS) % RING_WORDS : position;
-  endfunction
+  logic [BITS-1:0] row_move;
+  logic [BITS:0] row_move_less_ring;
+  logic [BANK_BITS-1:0] bank_move;
+  fl_jump #(.LOOPS(LOOPS), .COUNTS(COUNTS), .STRIDES(STRIDES), .ADVANCE(ADVANCE), .RING(RING),
+            .BANKS(BANKS), .BITS(BITS))
+    jump (.ends, .rows(row_move), .banks(bank_move));
+  fl_jump #(.LOOPS(LOOPS), .COUNTS(COUNTS), .STRIDES(STRIDES), .ADVANCE(ADVANCE), .RING(RING),
+            .BANKS(BANKS), .BIAS(-RING), .BITS(BITS + 1))
+    wrapping_jump (.ends, .rows(row_move_less_ring), .banks());
 
-  // The move when the innermost `ended` loops start again: one stride of the next loop, less the
-  // way that they came.
-  function automatic integer jump(input integer ended);
-    integer i, move;
-    move = ADVANCE;
-    for (i = 0; i < LOOPS; i++) if (i == ended) move = STRIDES[32*i +: 32];
-    for (i = 0; i < ended; i++) move = move - (COUNTS[32*i +: 32] - 1) * STRIDES[32*i +: 32];
-    jump = wrapped(move);
-  endfunction
-
-  // A priority multiplexer of the jumps, each as {rows, banks}.
-  for (genvar i = 0; i <= LOOPS; i++) begin : gen_move
-    localparam int JUMP = jump(i);
-    localparam logic [BITS+BANK_BITS-1:0] MOVE = {BITS'(JUMP / BANKS), BANK_BITS'(JUMP % BANKS)};
-    logic [BITS+BANK_BITS-1:0] move;
-    if (i == 0) begin : gen_innermost
-      assign move = MOVE;
-    end else begin : gen_outer
-      assign move = ends[i-1] ? MOVE : gen_move[i-1].move;
-    end
-  end
-
-  localparam int FIRST = wrapped(START);
-  wire [BITS-1:0] row_move = gen_move[LOOPS].move[BANK_BITS +: BITS];
-  wire [BANK_BITS-1:0] bank_move = gen_move[LOOPS].move[BANK_BITS-1:0];
   wire [BANK_BITS:0] bank_sum = {1'b0, bank} + {1'b0, bank_move};
   wire carry = BANKS > 1 && bank_sum >= (BANK_BITS + 1)'(BANKS);
 
-  // A function, so that a simulator computes it only in the cycles that step.
-  function automatic logic [BITS-1:0] in_ring(input logic [BITS:0] row);
-    logic wraps;
-    wraps = COMPARES_TO_WRAP && row >= (BITS + 1)'(RING);
-    in_ring = row[BITS-1:0] - (wraps ? BITS'(RING) : '0);
+  // Two adders side by side give the row with and without a wrap, and the sign of one chooses.
+  // It is a function, so that a simulator computes it only in the cycles that step.
+  function automatic logic [BITS-1:0] moved(input logic [BITS-1:0] row);
+    logic [BITS:0] wrapped;
+    wrapped = {1'b0, row} + row_move_less_ring + (BITS + 1)'(carry);
+    moved = SUBTRACTS_TO_WRAP && !wrapped[BITS] ? wrapped[BITS-1:0] : row + row_move + BITS'(carry);
   endfunction
 
   // One assignment to each register, for the reason that fl_counter gives.
   always_ff @(posedge clk)
     if (rst || step) begin
-      value <= rst ? BITS'(FIRST / BANKS)
-          : in_ring({1'b0, value} + {1'b0, row_move} + (BITS + 1)'(carry));
+      value <= rst ? BITS'(FIRST / BANKS) : moved(value);
       bank <= rst || BANKS == 1 ? BANK_BITS'(FIRST % BANKS)
           : bank_sum[BANK_BITS-1:0] - (carry ? BANK_BITS'(BANKS) : '0);
     end

@@ -37,35 +37,63 @@ module fl_converter #(
   // A beat is read only once it is all in, so it can start at only so many offsets.
   localparam int OFFSETS = CAPACITY - (LAST_IS_SHORT ? Y_LAST : Y_UNITS) + 1;
   localparam int OFFSET_BITS = OFFSETS > 1 ? $clog2(OFFSETS) : 1;
+  localparam bit IS_EVEN = X_LAST == X_UNITS && Y_LAST == Y_UNITS && CAPACITY > 1;
+  localparam bit WIDENS_WHOLLY = IS_EVEN && X_UNITS == 1 && Y_UNITS == CAPACITY;
+  localparam bit NARROWS_WHOLLY = IS_EVEN && Y_UNITS == 1 && X_UNITS == CAPACITY;
 
   logic [BUFFER_BITS-1:0] buffer;
-  logic [BITS-1:0] free;
+  logic [OFFSET_BITS-1:0] offset;  // of the oldest unit, while a beat is offered
   logic x_last, y_last;
   wire push = x_valid && x_ready;
   wire pop = y_valid && y_ready;
-  wire [BITS-1:0] adds = BITS'(x_last ? X_LAST : X_UNITS);
-  wire [BITS-1:0] removes = BITS'(y_last ? Y_LAST : Y_UNITS);
 
   fl_counter #(.COUNT(X_BEATS)) x_counter (.clk, .rst, .step(push), .value(), .last(x_last));
   fl_counter #(.COUNT(Y_BEATS)) y_counter (.clk, .rst, .step(pop), .value(), .last(y_last));
 
-  wire fits_now = free >= adds;
-  wire fits_after_pop = BITS'(free + removes) >= adds;
+  logic fits_now, fits_after_pop;
   assign x_ready = fits_now || (pop && fits_after_pop);
-  assign y_valid = free <= BITS'(y_last ? CAPACITY - Y_LAST : CAPACITY - Y_UNITS);
 
-  always_ff @(posedge clk) begin
-    // One assignment, for the reason that fl_counter gives.
-    if (rst || push || pop)
-      free <= rst ? BITS'(CAPACITY) : (pop ? free + removes : free) - (push ? adds : '0);
+  if (WIDENS_WHOLLY || NARROWS_WHOLLY) begin : gen_whole
+    // A count of the narrow beats in a wide one is all the state, so each flag is a register.
+    logic [$clog2(CAPACITY)-1:0] piece;
+    logic last_piece;
+    fl_counter #(.COUNT(CAPACITY)) pieces (
+      .clk, .rst, .step(WIDENS_WHOLLY ? push : pop), .value(piece), .last(last_piece));
+    assign fits_now = !y_valid;
+    assign fits_after_pop = WIDENS_WHOLLY || last_piece;
+    assign offset = WIDENS_WHOLLY ? '0 : OFFSET_BITS'(piece);
+    always_ff @(posedge clk)
+      if (rst || x_ready) y_valid <= !rst && x_valid && (NARROWS_WHOLLY || last_piece);
+  end else begin : gen_any
+    logic [BITS-1:0] free;
+    // The sizes are chosen last, so that `free` meets only constants, in a LUT or two.
+    function automatic logic has(input logic [BITS-1:0] units, input integer wanted);
+      has = wanted <= 0 || units >= BITS'(wanted);
+    endfunction
+    wire after_last = x_last ? has(free, X_LAST - Y_LAST) : has(free, X_UNITS - Y_LAST);
+    wire after_other = x_last ? has(free, X_LAST - Y_UNITS) : has(free, X_UNITS - Y_UNITS);
+    wire starved = y_last ? has(free, CAPACITY - Y_LAST + 1) : has(free, CAPACITY - Y_UNITS + 1);
+    assign fits_now = x_last ? has(free, X_LAST) : has(free, X_UNITS);
+    assign fits_after_pop = y_last ? after_last : after_other;
+    assign y_valid = !starved;
+    assign offset = OFFSETS > 1 ? OFFSET_BITS'(free) : '0;
+
+    // Likewise the change is one of a few constants, so that one adder serves.
+    function automatic logic [BITS-1:0] less_input(input integer units);
+      less_input = !push ? BITS'(units) : x_last ? BITS'(units - X_LAST) : BITS'(units - X_UNITS);
+    endfunction
+    always_ff @(posedge clk)
+      free <= rst ? BITS'(CAPACITY)
+          : free + (!pop ? less_input(0) : y_last ? less_input(Y_LAST) : less_input(Y_UNITS));
+  end
+
+  always_ff @(posedge clk)
     if (push)
       buffer <= x_last ? BUFFER_BITS'({x_data, buffer} >> (X_LAST * UNIT))
                        : BUFFER_BITS'({x_data, buffer} >> (X_UNITS * UNIT));
-  end
 
   // A short last beat may reach past the top of the buffer.
   wire [Y_WIDTH+BUFFER_BITS-1:0] padded = {Y_WIDTH'(0), buffer};
-  wire [OFFSET_BITS-1:0] offset = OFFSETS > 1 ? OFFSET_BITS'(free) : '0;
   wire [Y_WIDTH-1:0] beat;
   if (UNIT == 2 ** $clog2(UNIT)) begin : gen_select
     assign beat = padded[offset*UNIT +: Y_WIDTH];
@@ -91,12 +119,16 @@ module fl_converter #(
   assign y_data = y_last ? Y_WIDTH'(beat[LAST_WIDTH-1:0]) : beat;
 
 `ifndef SYNTHESIS
+  int held;  // counted apart from the flags above
+  wire [31:0] adds = push ? (x_last ? X_LAST : X_UNITS) : 0;
+  wire [31:0] removes = pop ? (y_last ? Y_LAST : Y_UNITS) : 0;
+  always_ff @(posedge clk) if (rst || push || pop) held <= rst ? 0 : held + adds - removes;
+
   always @(posedge clk)
     if (!rst) begin
-      if (push) assert (32'(adds) <= 32'(free) + (pop ? 32'(removes) : 0))
+      if (push) assert (int'(held + adds - removes) <= CAPACITY)
         else $fatal(1, "the converter's buffer overflowed");
-      if (pop) assert (32'(free) + 32'(removes) <= CAPACITY)
-        else $fatal(1, "the converter's buffer underflowed");
+      if (pop) assert (held >= int'(removes)) else $fatal(1, "the converter's buffer underflowed");
     end
 `endif
 endmodule

@@ -7,7 +7,8 @@
 module fl_fifo #(
   parameter int WIDTH = 8,         // bits of a beat
   parameter int DEPTH = 2,         // beats
-  parameter STYLE = "distributed"  // see fl_ram
+  parameter STYLE = "distributed", // see fl_ram
+  parameter bit CREDITED = 0       // the writer knows that there is room, and ignores x_ready
 ) (
   input  wire  clk, rst,
   input  wire  x_valid,
@@ -19,7 +20,7 @@ module fl_fifo #(
 );
   // STYLE is as wide as its text. The cast to 11 characters makes the widths agree for a linter.
   localparam bit IN_LUTS = 88'(STYLE) == "distributed";
-  wire push = x_valid && x_ready;
+  wire push = x_valid && (CREDITED || x_ready);
   wire pop = y_valid && y_ready;
 
   if (DEPTH < 1) begin : gen_bad_depth
@@ -33,21 +34,23 @@ module fl_fifo #(
     end
   end else begin : gen_queue
     localparam int ADDR = $clog2(DEPTH);
-    localparam logic [ADDR-1:0] TOP = ADDR'(DEPTH - 1);
+    localparam logic [ADDR-1:0] TOP = ADDR'(DEPTH - 1), BELOW_TOP = ADDR'(DEPTH - 2);
     // The count is kept less one. Its sign then says `empty` with no logic, and its other bits
     // are the tap at which a shift register holds the oldest beat.
     logic [ADDR:0] count_less_one;
     wire empty = count_less_one[ADDR];
     wire [ADDR-1:0] oldest = count_less_one[ADDR-1:0];
-    // No smaller value has all of TOP's ones, so its zeros need no comparing.
-    wire at_top = (oldest & TOP) == TOP;
-    assign x_ready = empty || !at_top;
+    // No smaller value has all of BELOW_TOP's ones, so its zeros need no comparing.
+    wire one_place_left = !empty && (oldest & BELOW_TOP) == BELOW_TOP;
 
     // One adder counts both ways: this is -1 for a pop, else +1. It is one assignment for the
     // reason that fl_counter gives.
     wire [ADDR:0] change = {{ADDR{pop}}, 1'b1};
     always_ff @(posedge clk)
-      if (rst || push != pop) count_less_one <= rst ? '1 : count_less_one + change;
+      if (rst || push != pop) begin
+        count_less_one <= rst ? '1 : count_less_one + change;
+        x_ready <= rst || pop || !one_place_left;
+      end
 
     if (IN_LUTS) begin : gen_lut
       fl_queue #(.WIDTH(WIDTH), .DEPTH(DEPTH)) queue (

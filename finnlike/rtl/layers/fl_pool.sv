@@ -56,8 +56,7 @@ module fl_pool #(
   logic [KX_BITS-1:0] kx;
   logic [KY_BITS-1:0] ky;
   logic last_fold, last_column, last_row, last_kx, last_ky, room;
-  wire column_is_used = OUT_W * KERNEL_W == WIDTH || column < COLUMN_BITS'(OUT_W * KERNEL_W);
-  wire row_is_used = OUT_H * KERNEL_H == HEIGHT || row < ROW_BITS'(OUT_H * KERNEL_H);
+  logic column_is_used, row_is_used;
   wire used = column_is_used && row_is_used;
   wire opens_window = kx == '0 && ky == '0;
   wire closes_window = used && last_kx && last_ky;
@@ -72,6 +71,12 @@ module fl_pool #(
   fl_counter #(.COUNT(WIDTH)) columns (
     .clk, .rst, .step(column_end), .value(column), .last(last_column));
   fl_counter #(.COUNT(HEIGHT)) rows (.clk, .rst, .step(row_end), .value(row), .last(last_row));
+  always_ff @(posedge clk) begin
+    if (rst || row_end || OUT_W * KERNEL_W == WIDTH) column_is_used <= 1'b1;
+    else if (column_end && column == COLUMN_BITS'(OUT_W * KERNEL_W - 1)) column_is_used <= 1'b0;
+    if (rst || image_end || OUT_H * KERNEL_H == HEIGHT) row_is_used <= 1'b1;
+    else if (row_end && row == ROW_BITS'(OUT_H * KERNEL_H - 1)) row_is_used <= 1'b0;
+  end
   // A row or an image may end part of the way through a window.
   fl_counter #(.COUNT(KERNEL_W)) kernel_columns (
     .clk, .rst(rst || row_end), .step(column_end), .value(kx), .last(last_kx));

@@ -90,51 +90,55 @@ module fl_window #(
   //   the reader steps only while  written > newest             (its words are in), and
   //   the writer writes only while written < oldest + CAPACITY  (it overwrites no live word).
   // A clamp would be a multiplexer before the comparison. So each is a case beside it instead,
-  // which is built only for a geometry that can reach it.
+  // which is built only for a geometry that can reach it. Each comparison is an fl_lead.
   localparam bit NEWEST_CAN_PRECEDE_IMAGE = START + SPREAD < 0;
   localparam bit NEWEST_CAN_FOLLOW_IMAGE = LAST_WORD >= IMAGE;
   localparam bit OLDEST_CAN_PRECEDE_IMAGE = START < 0;
   localparam bit OLDEST_CAN_FOLLOW_IMAGE = LAST_START > IMAGE;
   localparam int FARTHEST = NEWEST_CAN_FOLLOW_IMAGE ? LAST_WORD : IMAGE;
-  localparam int POSITION_BITS = $clog2(FARTHEST + CAPACITY - START + 1) + 1;
+  localparam int LEAD_BITS = $clog2(FARTHEST + CAPACITY - START + 1) + 1;
 
-  logic signed [POSITION_BITS-1:0] written, newest, oldest_plus_capacity;
   logic [ROW_LOOP:0] ends;
-  logic room;
+  logic room, newest_is_in, reaches_oldest;
+  // Whether the writer has passed each of four fixed positions.
+  localparam int FIRST = 0, LAST = 1, LAST_IN_RING = 2, LAST_IN_NEXT_RING = 3;
+  logic [3:0] has_written;
 
-  wire newest_is_in = written > newest;
   // The last windows reach into padding, which never arrives.
-  wire image_is_in = NEWEST_CAN_FOLLOW_IMAGE && written >= POSITION_BITS'(IMAGE);
+  wire image_is_in = NEWEST_CAN_FOLLOW_IMAGE && has_written[LAST];
   // A first beat that is all padding needs no word, but must not be sent unless an image follows.
-  wire image_has_begun = !NEWEST_CAN_PRECEDE_IMAGE || written > 0;
+  wire image_has_begun = !NEWEST_CAN_PRECEDE_IMAGE || has_written[FIRST];
   wire beat_is_in = (newest_is_in || image_is_in) && image_has_begun;
 
-  wire spares_oldest = written < oldest_plus_capacity;
   // The first windows start in padding, which takes no room.
-  wire spares_first_word = OLDEST_CAN_PRECEDE_IMAGE && written < POSITION_BITS'(CAPACITY);
+  wire spares_first_word = OLDEST_CAN_PRECEDE_IMAGE && !has_written[LAST_IN_RING];
   // The last windows start in padding, which frees no word of the next image.
-  wire spares_next_image = !OLDEST_CAN_FOLLOW_IMAGE || written < POSITION_BITS'(IMAGE + CAPACITY);
-  assign x_ready = (spares_oldest || spares_first_word) && spares_next_image;
+  wire spares_next_image = !OLDEST_CAN_FOLLOW_IMAGE || !has_written[LAST_IN_NEXT_RING];
+  assign x_ready = (!reaches_oldest || spares_first_word) && spares_next_image;
 
   wire push = x_valid && x_ready;
   wire step = beat_is_in && room;
   wire window_end = step && ends[GROUP_LOOP];
   wire image_end = step && ends[ROW_LOOP];
 
-  always_ff @(posedge clk)
-    if (rst) written <= '0;
-    else written <= written + POSITION_BITS'(push) - (image_end ? POSITION_BITS'(IMAGE) : '0);
-
   /* verilator lint_off WIDTHCONCAT */  // the linter overlooks casts of parameters
   fl_loops #(.LOOPS(6), .COUNTS(COUNTS)) loops (.clk, .rst, .step, .ends);
-  fl_cursor #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START + SPREAD),
-              .BITS(POSITION_BITS))
-    newest_cursor (.clk, .rst, .step, .ends, .value(newest), .bank());
-  fl_cursor #(.LOOPS(2), .COUNTS(COUNTS[32*COLUMN_LOOP +: 64]),
-              .STRIDES({STRIDES[32*ROW_LOOP +: 32], 32'(RELEASE)}), .START(START + CAPACITY),
-              .BITS(POSITION_BITS))
-    oldest_cursor (.clk, .rst, .step(window_end), .ends(ends[ROW_LOOP:COLUMN_LOOP]),
-                   .value(oldest_plus_capacity), .bank());
+  fl_lead #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START + SPREAD), .ADVANCE(IMAGE),
+            .BITS(LEAD_BITS))
+    newest (.clk, .rst, .push, .step, .ends, .passed(newest_is_in));
+  fl_lead #(.LOOPS(2), .COUNTS(COUNTS[32*COLUMN_LOOP +: 64]),
+            .STRIDES({STRIDES[32*ROW_LOOP +: 32], 32'(RELEASE)}), .START(START + CAPACITY - 1),
+            .ADVANCE(IMAGE), .BITS(LEAD_BITS))
+    oldest (.clk, .rst, .push, .step(window_end), .ends(ends[ROW_LOOP:COLUMN_LOOP]),
+            .passed(reaches_oldest));
+  for (genvar i = FIRST; i <= LAST_IN_NEXT_RING; i++) begin : gen_fixed
+    localparam int POSITION = i == FIRST ? 0 : i == LAST ? IMAGE - 1
+        : i == LAST_IN_RING ? CAPACITY - 1 : IMAGE + CAPACITY - 1;
+    // `written` is above -IMAGE, and at most IMAGE + CAPACITY.
+    localparam int REACH = IMAGE + (POSITION > CAPACITY ? POSITION : CAPACITY);
+    fl_lead #(.START(POSITION), .ADVANCE(IMAGE), .BITS($clog2(REACH) + 1))
+      fixed (.clk, .rst, .push, .step(image_end), .ends(1'b1), .passed(has_written[i]));
+  end
 
   // The ring.
   localparam int ADDR = DEPTH > 1 ? $clog2(DEPTH) : 1, BANK_BITS = BANKS > 1 ? $clog2(BANKS) : 1;
@@ -257,17 +261,27 @@ module fl_window #(
   end
 
 `ifndef SYNTHESIS
-  // The invariant as it is stated above, with its clamps.
+  // The invariant as it is stated above, with its clamps, on positions that only it counts.
+  int written, newest_word, oldest_word;
+  /* verilator lint_off WIDTHCONCAT */
+  fl_cursor #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START + SPREAD), .BITS(32))
+    newest_cursor (.clk, .rst, .step, .ends, .value(newest_word), .bank());
+  fl_cursor #(.LOOPS(2), .COUNTS(COUNTS[32*COLUMN_LOOP +: 64]),
+              .STRIDES({STRIDES[32*ROW_LOOP +: 32], 32'(RELEASE)}), .START(START), .BITS(32))
+    oldest_cursor (.clk, .rst, .step(window_end), .ends(ends[ROW_LOOP:COLUMN_LOOP]),
+                   .value(oldest_word), .bank());
+  /* verilator lint_on WIDTHCONCAT */
+  always_ff @(posedge clk) written <= rst ? 0 : written + int'(push) - (image_end ? IMAGE : 0);
+
   function automatic int clamped(input int position, input int greatest);
     clamped = position < 0 ? 0 : position > greatest ? greatest : position;
   endfunction
 
   always @(posedge clk)
     if (!rst) begin
-      if (step) assert (int'(written) > clamped(int'(newest), IMAGE - 1))
+      if (step) assert (written > clamped(newest_word, IMAGE - 1))
         else $fatal(1, "the window read a word before it was written");
-      if (push)
-        assert (int'(written) < clamped(int'(oldest_plus_capacity) - CAPACITY, IMAGE) + CAPACITY)
+      if (push) assert (written < clamped(oldest_word, IMAGE) + CAPACITY)
         else $fatal(1, "the window overwrote a word that it still needs");
     end
 `endif
