@@ -140,7 +140,8 @@ FLOW = RoutingFlow(
         "sudo apt-get install nextpnr-himbaechel-xilinx, on a Debian after 13",
     ),
     part_options=_part_options,
-    options=("--pre-route", _HOOK.name, "--vopt", f"fasm={_FEATURES}"),
+    # The default placer scatters a design of this family, and takes longer about it.
+    options=("--placer", "static", "--pre-route", _HOOK.name, "--vopt", f"fasm={_FEATURES}"),
     files=(_HOOK,),
     adapt=_adapt,
     lut_sites=_lut_sites,

@@ -119,16 +119,21 @@ module fl_converter #(
   assign y_data = y_last ? Y_WIDTH'(beat[LAST_WIDTH-1:0]) : beat;
 
 `ifndef SYNTHESIS
-  int held;  // counted apart from the flags above
-  wire [31:0] adds = push ? (x_last ? X_LAST : X_UNITS) : 0;
-  wire [31:0] removes = pop ? (y_last ? Y_LAST : Y_UNITS) : 0;
-  always_ff @(posedge clk) if (rst || push || pop) held <= rst ? 0 : held + adds - removes;
+  int held;  // the units in the buffer, counted apart from the flags
+  function automatic int moves(input logic passes, is_last, input int units, last_units);
+    moves = !passes ? 0 : is_last ? last_units : units;
+  endfunction
 
   always @(posedge clk)
-    if (!rst) begin
-      if (push) assert (int'(held + adds - removes) <= CAPACITY)
-        else $fatal(1, "the converter's buffer overflowed");
-      if (pop) assert (held >= int'(removes)) else $fatal(1, "the converter's buffer underflowed");
+    if (rst) begin
+      held <= 0;
+    end else if (push || pop) begin : check
+      int kept, next_held;
+      kept = held - moves(pop, y_last, Y_UNITS, Y_LAST);
+      next_held = kept + moves(push, x_last, X_UNITS, X_LAST);
+      held <= next_held;
+      assert (next_held <= CAPACITY) else $fatal(1, "the converter's buffer overflowed");
+      assert (kept >= 0) else $fatal(1, "the converter's buffer underflowed");
     end
 `endif
 endmodule

@@ -261,17 +261,12 @@ module fl_window #(
   end
 
 `ifndef SYNTHESIS
-  // The invariant as it is stated above, with its clamps, on positions that only it counts.
-  int written, newest_word, oldest_word;
-  /* verilator lint_off WIDTHCONCAT */
-  fl_cursor #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START + SPREAD), .BITS(32))
-    newest_cursor (.clk, .rst, .step, .ends, .value(newest_word), .bank());
-  fl_cursor #(.LOOPS(2), .COUNTS(COUNTS[32*COLUMN_LOOP +: 64]),
-              .STRIDES({STRIDES[32*ROW_LOOP +: 32], 32'(RELEASE)}), .START(START), .BITS(32))
-    oldest_cursor (.clk, .rst, .step(window_end), .ends(ends[ROW_LOOP:COLUMN_LOOP]),
-                   .value(oldest_word), .bank());
-  /* verilator lint_on WIDTHCONCAT */
-  always_ff @(posedge clk) written <= rst ? 0 : written + int'(push) - (image_end ? IMAGE : 0);
+  // The invariant as it is stated above, with its clamps.
+  wire signed [31:0] written = 32'($signed(gen_fixed[FIRST].fixed.lead)) + 1;
+
+  function automatic int position_of(input logic signed [LEAD_BITS-1:0] lead);
+    position_of = written - 1 - int'(lead);
+  endfunction
 
   function automatic int clamped(input int position, input int greatest);
     clamped = position < 0 ? 0 : position > greatest ? greatest : position;
@@ -279,9 +274,10 @@ module fl_window #(
 
   always @(posedge clk)
     if (!rst) begin
-      if (step) assert (written > clamped(newest_word, IMAGE - 1))
+      if (step) assert (written > clamped(position_of(newest.lead), IMAGE - 1))
         else $fatal(1, "the window read a word before it was written");
-      if (push) assert (written < clamped(oldest_word, IMAGE) + CAPACITY)
+      if (push)
+        assert (written < clamped(position_of(oldest.lead) + 1 - CAPACITY, IMAGE) + CAPACITY)
         else $fatal(1, "the window overwrote a word that it still needs");
     end
 `endif
