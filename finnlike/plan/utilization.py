@@ -6,8 +6,8 @@ from finnlike.devices import Resources
 
 #: Most flip-flops sit beside a LUT that is counted already, so they seldom take area of their own.
 _IMPORTANCE = Resources(lut=1, ff=0.25, bram=1, uram=1, dsp=1)
-#: What a DSP or a memory block that would otherwise idle keeps of its weight.
-_IDLE = 0.25
+#: The LUTs that a block must save to be worth using, if it would otherwise idle.
+_IDLE_BLOCKS = Resources(lut=1, ff=1, bram=60, uram=480, dsp=30)
 
 
 def resource_weights(capacity: Resources) -> Resources:
@@ -16,7 +16,7 @@ def resource_weights(capacity: Resources) -> Resources:
 
 
 def with_cheap_blocks(weights: Resources) -> Resources:
-    return (weights * _IDLE)._replace(lut=weights.lut, ff=weights.ff)
+    return Resources(*map(min, weights, _IDLE_BLOCKS * weights.lut))
 
 
 def utilization(used: Resources, weights: Resources) -> float:
