@@ -62,7 +62,9 @@ NON_KNOB_ATTRIBUTES = FIFO_ATTRIBUTES | PLACEMENT_ATTRIBUTES | INERT_ATTRIBUTES
 _KNOB_ATTRIBUTES: dict[str, Any] = {
     **dict.fromkeys(STANDARD_KNOBS_BY_KEY, PositiveCount),
     "ram_style": _Memory,
-    "resType": Annotated[str, OneOf("auto", "lut", "dsp", "cascade", "fused", "divider", "graph")],
+    "resType": Annotated[
+        str, OneOf("auto", "lut", "dsp", "cascade", "table", "fused", "divider", "graph")
+    ],
     PIPELINING.key: Annotated[Any, either(lambda v: v == "auto", str, _Pipelining)],
     "parallel_window": Boolean,
 }

@@ -27,6 +27,7 @@ from finnlike.layers.parts.dsp_mac import DspMac
 from finnlike.layers.parts.fitted import Parts, _Fitted
 from finnlike.layers.parts.mac import Mac
 from finnlike.layers.parts.pixel_batches import PixelBatches
+from finnlike.layers.parts.table_mac import TableMac
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.tiling import Tiling
 from finnlike.layers.parts.weights import WeightMatrix, WeightSource, weight_source
@@ -40,6 +41,8 @@ _MAX_FUSED_THRESHOLDS = 3
 #: The batches of pixels that the planner is offered, and the fewest weights in a word that they
 #: share. Below that, the buffers cost more than the narrower word saves.
 _BATCHES, _MIN_SHARED_WEIGHTS = (2, 4), 16
+#: The values of `res_type` that multiply in DSP blocks.
+_IN_DSP = ("dsp", "cascade")
 
 
 def sum_ranges(weights: Array, x_lo: Array | int, x_hi: Array | int) -> tuple[Array, Array]:
@@ -190,12 +193,17 @@ class MatrixVector(_Fitted):
                         yield batched
 
     def styles(self, f: Folding) -> Iterator[Folding]:
-        """Bipolar weights need no multiplier, and a lone SIMD lane has nothing to cascade."""
+        """Bipolar weights need no multiplier, and a lone SIMD lane has nothing to cascade.
+
+        Tables hold constant weights. For a single tile, the adder graph is smaller.
+        """
         for style in super().styles(f):
             if style.res_type == "lut" or not self._matrix.bipolar:
                 yield style
                 if style.res_type == "dsp" and f.simd > 1:
                     yield style._replace(res_type="cascade")
+        if not self.writable and self._tiling(f).tiles > 1 and self._tables(f).is_useful:
+            yield f._replace(ram_style="distributed", res_type="table")
 
     def loaded_styles(self, f: Folding) -> list[Folding]:
         return self._in_place_of_block_ram(f, "ultra") if self._tiling(f).tiles > 1 else []
@@ -296,14 +304,19 @@ class MatrixVector(_Fitted):
         never_minus_two = self._matrix.narrow and self.x_range[0] >= -1
         return "ternary" if two_bits and never_minus_two else "integer"
 
-    def _mac(self, f: Folding) -> Mac | DspMac:
-        tiling, matrix = self._tiling(f), self._matrix
-        types = self.x_type, matrix.dtype, self._sum_type.bits
+    def _lut_mac(self, f: Folding) -> Mac:
+        tiling, types = self._tiling(f), (self.x_type, self._matrix.dtype, self._sum_type.bits)
         counts = f.pixels * tiling.ways, tiling.pe, tiling.simd, tiling.beats
-        mac = Mac(*types, *counts, self._product)
-        if f.res_type == "lut":
-            return mac
-        return DspMac(mac, f.pixels, matrix.narrow, cascades=f.res_type == "cascade")
+        return Mac(*types, *counts, self._product)
+
+    def _tables(self, f: Folding) -> TableMac:
+        return TableMac(self._lut_mac(f), self._matrix, self._tiling(f))
+
+    def _mac(self, f: Folding) -> Mac | DspMac | TableMac:
+        if f.res_type in _IN_DSP:
+            cascades = f.res_type == "cascade"
+            return DspMac(self._lut_mac(f), f.pixels, self._matrix.narrow, cascades)
+        return self._tables(f) if f.res_type == "table" else self._lut_mac(f)
 
     def _uses_graph(self, f: Folding) -> bool:
         """Whether each weight is a constant with a lane of its own, and so can become adders."""
@@ -359,9 +372,10 @@ class MatrixVector(_Fitted):
             paths |= self._search.paths(self._folds(f), self._block_price(f), family)
         if self._uses_graph(f):
             return paths | self._constant.paths(f)
-        source = self._source(f)
-        weights = table_read(source.width, source.tiling.tiles, f.ram_style, family.lut_inputs)
-        return paths | self._mac(f).paths(family) | {"weights": weights}
+        if f.res_type != "table":
+            width, depth = self._source(f).width, self._tiling(f).tiles
+            paths["weights"] = table_read(width, depth, f.ram_style, family.lut_inputs)
+        return paths | self._mac(f).paths(family)
 
     def parts(self, f: Folding, family: Family) -> Parts:
         parts = (self._constant.parts if self._uses_graph(f) else self._tiled_parts)(f, family)
@@ -380,7 +394,7 @@ class MatrixVector(_Fitted):
         counters = map(logic_cost.counter, (tiling.beats, tiling.passes, tiling.tiles))
         weight_register = source.width if f.ram_style == "block" else 0
         parts |= {
-            **source.parts(family),
+            **({} if f.res_type == "table" else source.parts(family)),
             "operands": Resources(ff=(2 + source.decode_latency) * x_width + weight_register),
             "control": sum(counters, Resources(lut=8, ff=8)),
         }
@@ -415,7 +429,8 @@ class MatrixVector(_Fitted):
             return Module("fl_constant_matrix", parameters | self._constant.parameters(f), images)
         parameters |= source.tiling.loop_constants()
         parameters |= {"REPLAY_STYLE": self._replay_style(f), "W_STYLE": f.ram_style}
-        parameters |= source.parameters(images["weights"])
+        if f.res_type != "table":
+            parameters |= source.parameters(images["weights"])
         if batches := self._batches(f):
             parameters |= batches.parameters(*self._beat_bits(f), landing.cycles)
         store = source.store(self._traversals(f))
@@ -437,7 +452,7 @@ class MatrixVector(_Fitted):
             "Sum": self._sum_type,
             "BIPOLAR": self._matrix.bipolar,
             "XNOR": self.xnor,
-            "DSP": f.res_type != "lut",
+            "DSP": f.res_type in _IN_DSP,
         }
         if self._search:
             search, tables = self._search.hls(self._channels(f), self._block_price(f))

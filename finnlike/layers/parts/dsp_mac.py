@@ -12,7 +12,7 @@ from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.dsp_packing import Multiplicand, Packing, packings, product_range
 from finnlike.layers.parts.fitted import Parts
-from finnlike.layers.parts.mac import Mac
+from finnlike.layers.parts.mac import Mac, tree_levels
 
 #: Cycles through one block.
 _BLOCK_LATENCY = 3
@@ -58,7 +58,7 @@ class DspMac(NamedTuple):
     @property
     def latency(self) -> int:
         """Cycles from a step until the sums include it."""
-        return _BLOCK_LATENCY + _tree_levels(self.mac.simd) + self.cascades + 1
+        return _BLOCK_LATENCY + tree_levels(self.mac.simd) + self.cascades + 1
 
     def parts(self, family: Family) -> Parts:
         if cascade := _best_cascade(self, family.dsp):
@@ -108,7 +108,7 @@ class DspMac(NamedTuple):
             full = sum(dsp.fan_in**rank for rank in range(ranks))
             leaves = ceil_div(blocks, min(full, max(packing.capacity, 1)))
             cascade = Cascade(packing, ceil_div(blocks, leaves), dsp.fan_in)
-            if len(cascade.ranks) == ranks and _tree_levels(leaves) <= self._levels(ranks):
+            if len(cascade.ranks) == ranks and tree_levels(leaves) <= self._levels(ranks):
                 yield cascade
 
     def _levels(self, ranks: int) -> int:
@@ -155,8 +155,3 @@ def _best_cascade(array: DspMac, dsp: Dsp) -> Cascade | None:
         return memory_cost.as_luts(sum(array._parts_with(cascade).values(), Resources()))
 
     return min(array._cascades(roomiest, dsp), key=logic)
-
-
-def _tree_levels(leaves: int) -> int:
-    """Of three-input adders, until the two are left that the accumulator takes."""
-    return 0 if leaves <= 2 else 1 + _tree_levels(ceil_div(leaves, 3))

@@ -49,9 +49,7 @@ class Mac(NamedTuple):
     def latency(self) -> int:
         """Cycles from a step until the sums include it."""
         planes, leaf_terms, _ = self._terms
-        nodes, levels = ceil_div(planes * self.simd, leaf_terms), 0
-        while nodes > 2:  # the accumulator adds the last two
-            nodes, levels = ceil_div(nodes, 3), levels + 1
+        levels = tree_levels(ceil_div(planes * self.simd, leaf_terms))
         return 1 + levels + self._operand_sums + 1  # with the leaves and the accumulator
 
     @property
@@ -74,11 +72,12 @@ class Mac(NamedTuple):
         return {"products": fanout(self.pe * planes) + leaf, "accumulator": self.adder_path}
 
     def parts(self, family: Family) -> Parts:
-        _, leaf_terms, _ = self._terms
+        planes, leaf_terms, term_max = self._terms
+        leaves, roots = ceil_div(planes * self.simd, leaf_terms), 2 - self._operand_sums
         sums = self.vectors * (self.pe + self._operand_sums)
         return {
             "rows" if leaf_terms == _PAIR else "counts": self._leaves_cost() * sums,
-            "trees": self._tree_cost() * sums,
+            "trees": tree_cost(leaves, term_max * leaf_terms, planes, self.sum_bits, roots) * sums,
             "accumulators": self.accumulator * sums,
         }
 
@@ -92,20 +91,6 @@ class Mac(NamedTuple):
             luts = ceil_div(terms, 2) * term_max.bit_length() if leaf_terms == _PAIR else terms
         return Resources(lut=luts, ff=ceil_div(terms, leaf_terms) * leaf_bits)
 
-    def _tree_cost(self) -> Resources:
-        """The adders between the leaves of one sum and its accumulator."""
-        planes, leaf_terms, term_max = self._terms
-        nodes, node_max = ceil_div(planes * self.simd, leaf_terms), term_max * leaf_terms
-        luts = flops = 0.0
-        while nodes > 2 - self._operand_sums:
-            triples, leftover = divmod(nodes, 3)
-            # Nodes that span several planes are wider by the difference.
-            bits = min(node_max.bit_length() + (planes - 1) / nodes, self.sum_bits)
-            luts += (triples + leftover // 2) * bits  # one node that is left needs no adder
-            nodes, node_max = ceil_div(nodes, 3), 3 * node_max
-            flops += nodes * (bits + 1.5)
-        return Resources(lut=luts, ff=flops)
-
     def parameters(self) -> dict[str, Parameter]:
         """The parameters of fl_mac that describe one product. Lane counts come from a Tiling."""
         return {
@@ -116,3 +101,21 @@ class Mac(NamedTuple):
             "SUM_BITS": self.sum_bits,
             "PRODUCT": self.product,
         }
+
+
+def tree_levels(leaves: int) -> int:
+    """Of three-input adders, until the two are left that an accumulator takes."""
+    return 0 if leaves <= 2 else 1 + tree_levels(ceil_div(leaves, 3))
+
+
+def tree_cost(leaves: int, leaf_max: int, planes: int, sum_bits: int, roots: int) -> Resources:
+    """The adders of an fl_adder_tree, until this many `roots` are left."""
+    nodes, node_max, luts, flops = leaves, leaf_max, 0.0, 0.0
+    while nodes > roots:
+        triples, leftover = divmod(nodes, 3)
+        # Nodes that span several planes are wider by the difference.
+        bits = min(node_max.bit_length() + (planes - 1) / nodes, sum_bits)
+        luts += (triples + leftover // 2) * bits  # one node that is left needs no adder
+        nodes, node_max = ceil_div(nodes, 3), 3 * node_max
+        flops += nodes * (bits + 1.5)
+    return Resources(lut=luts, ff=flops)

@@ -114,8 +114,8 @@ class PixelBatches(NamedTuple):
         address_bits = 2 * clog2(x_depth) + 2 * clog2(places)
         frame_bits = 2 * clog2(self.frame_pixels) if self.frame_pixels % pixels else 0
         return {
-            "replay": (memory_cost.ram(*x_memory, family) + slicer) * pixels,
-            "landing": memory_cost.ram(*y_memory, family) + sender,
+            "gathered": (memory_cost.ram(*x_memory, family) + slicer) * pixels,
+            "landed": memory_cost.ram(*y_memory, family) + sender,
             "batches": Resources(
                 lut=3 * address_bits + frame_bits / 2 + 20, ff=3 * address_bits + frame_bits
             ),

@@ -28,6 +28,10 @@ module fl_mac #(
   parameter logic [8*7-1:0] PRODUCT = "integer",  // see above
   parameter bit DSP = 0,          // for synthesis: multiply in DSP blocks, else in LUTs
   parameter logic [71:0] DSP_PACKING = 0,  // for synthesis: see fl_dsp_mac
+  parameter int FOLDS = 1,        // for synthesis: sums until the weights repeat
+  parameter int TABLE_MAX = 0,    // for synthesis: above 0, the weights are in tables
+  parameter TABLES = 0,           // for synthesis: see fl_table_mac
+  parameter STARTS = 0,           // likewise
   parameter int LATENCY = 2       // cycles from a step to `sums`
 ) (
   input  wire  clk, rst,

@@ -42,6 +42,9 @@ module fl_matrix_vector #(
   parameter logic [8*7-1:0] PRODUCT = "integer",  // or "ternary", "bipolar", "xnor"
   parameter bit DSP = 0,            // multiply in DSP blocks, else in LUTs
   parameter logic [71:0] DSP_PACKING = 0,  // how products share them: see fl_dsp_mac
+  parameter int W_TABLE_MAX = 0,    // above 0, synthesis has tables of the weights' sums instead
+  parameter W_TABLES = 0,           // see fl_table_mac
+  parameter W_STARTS = 0,           // likewise
   parameter int MAC_LATENCY = 2,    // cycles from operands to sums
   // The weight source: fl_weight_stream on a second input if "external", else fl_weight_memory.
   parameter logic [8*11-1:0] W_STYLE = "distributed",  // or "block", "ultra", "external"
@@ -139,6 +142,7 @@ module fl_matrix_vector #(
   fl_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .X_BITS(X_BITS),
            .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED), .SUM_BITS(SUM_BITS),
            .SUM_SIGNED(SUM_SIGNED), .PRODUCT(PRODUCT), .DSP(DSP), .DSP_PACKING(DSP_PACKING),
+           .FOLDS(SETS * PASSES), .TABLE_MAX(W_TABLE_MAX), .TABLES(W_TABLES), .STARTS(W_STARTS),
            .LATENCY(MAC_LATENCY))
     mac (.clk, .rst, .valid, .first, .last, .x(operands), .w(weights), .sums);
 

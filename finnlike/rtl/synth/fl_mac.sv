@@ -1,4 +1,4 @@
-// cells/fl_mac.sv, which explains the ports, as pipelined adder trees behind LUTs or DSP blocks.
+// cells/fl_mac.sv, which explains the ports, as pipelined adder trees behind LUTs, tables or DSPs.
 // The trees get the cycles of LATENCY that the products and the accumulator leave.
 //
 // Latency LATENCY, one step per cycle. No combinational path between the ports.
@@ -19,6 +19,10 @@ module fl_mac #(
   parameter logic [8*7-1:0] PRODUCT = "integer",  // or "ternary", "bipolar", "xnor"
   parameter bit DSP = 0,          // multiply in DSP blocks, else in LUTs
   parameter logic [71:0] DSP_PACKING = 0,  // see fl_dsp_mac
+  parameter int FOLDS = 1,        // sums until the weights repeat
+  parameter int TABLE_MAX = 0,    // above 0, the weights are in tables
+  parameter TABLES = 0,           // see fl_table_mac
+  parameter STARTS = 0,           // likewise
   parameter int LATENCY = 2       // cycles from a step to `sums`
 ) (
   input  wire  clk, rst, valid, first, last,
@@ -38,7 +42,12 @@ module fl_mac #(
   fl_delay #(.WIDTH(2), .CYCLES(LATENCY - 1)) control (
     .clk, .rst(1'b0), .d({valid, first}), .q({total_valid, total_first}));
 
-  if (DSP) begin : gen_dsp
+  if (TABLE_MAX > 0) begin : gen_tables
+    fl_table_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .FOLDS(FOLDS),
+                   .X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .SUM_BITS(SUM_BITS), .TABLE_MAX(TABLE_MAX),
+                   .TABLES(TABLES), .STARTS(STARTS), .LATENCY(LATENCY))
+      tables (.clk, .rst, .valid, .last, .x, .sums);
+  end else if (DSP) begin : gen_dsp
     fl_dsp_mac #(.PIXELS(PIXELS), .WAYS(WAYS), .PE(PE), .SIMD(SIMD), .BEATS(BEATS), .X_BITS(X_BITS),
                  .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED), .SUM_BITS(SUM_BITS),
                  .PACKING(DSP_PACKING), .LATENCY(LATENCY))
