@@ -16,7 +16,7 @@ def multiplexer(width: int, inputs: int, family: Family) -> Resources:
 def counter(count: int) -> Resources:
     """fl_counter. The carry chain counts, and LUTs only start it and find the end."""
     bits = clog2(count)
-    return Resources(lut=min(bits, 2 + bits / 4), ff=bits)
+    return Resources(lut=min(bits, 2 + bits / 4), ff=bits + (count > 2))
 
 
 def multiplier(a: IntType, b: IntType, res_type: str, family: Family) -> Resources:

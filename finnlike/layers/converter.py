@@ -101,13 +101,16 @@ class Gearbox(NamedTuple):
         # Input beats of two sizes put a multiplexer before each bit of the buffer.
         shift_selectors = 0 if x.last == x.units else capacity
         counter_bits = x.beats.bit_length() + y.beats.bit_length() - 2
-        control = 3 * capacity.bit_length() + 2 * counter_bits + 2
         is_whole_ratio = x.units == 1 or y.units == 1
+        # A whole ratio between even beats only counts them.
+        luts_per_fill_bit = 1 if is_whole_ratio and not counter_bits else 3
+        control = luts_per_fill_bit * capacity.bit_length() + 2 * counter_bits + 3
+        state = capacity.bit_length() + counter_bits + 1
         bits = self.unit_bits
         return {
             "choices" if is_whole_ratio else "shifter": Resources(lut=bits * selectors),
             "register": Resources(lut=bits * shift_selectors, ff=bits * capacity),
-            "control": Resources(lut=control, ff=control / 3),
+            "control": Resources(lut=control, ff=state),
         }
 
 

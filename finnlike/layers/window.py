@@ -136,9 +136,9 @@ class Window(_Fitted):
         read = memory_read(word, geometry.depth, f.ram_style)
         paths = {"position": Logic(luts=3) + carry_chain(position), "read": read + Logic(luts=1)}
         if geometry.banks > 1:
-            hop = Logic(luts=2) + carry_chain(address) * 2
+            next_bank = Logic(luts=1) + carry_chain(clog2(geometry.banks))
             rotation = Logic(luts=clog2(geometry.banks) / family.select_bits_per_lut)
-            paths["bank address"] = hop + (Logic() if f.ram_style == "block" else read)
+            paths["bank address"] = next_bank + carry_chain(address) + Logic(luts=1)
             paths["read"] += rotation
         return super().paths(f, family) | paths
 
@@ -149,16 +149,18 @@ class Window(_Fitted):
         position, address = clog2(geometry.image + geometry.capacity) + 1, clog2(geometry.depth)
         parts = {
             "memory": memory_cost.ram(word, geometry.depth, f.ram_style, family) * banks,
-            "positions": Resources(lut=5 * position + 3 * address, ff=3 * position + 2 * address),
+            "positions": Resources(lut=2 * position + 2 * address, ff=2 * position + 2 * address),
             "loops": sum(map(logic_cost.counter, geometry.loops.counts), Resources()),
         }
         if any(self.pads):
-            parts["borders"] = Resources(lut=3 * clog2(height * width) + f.taps, ff=16)
+            parts["borders"] = Resources(
+                lut=3 * clog2(height * width) + f.taps, ff=16 + 3 * position
+            )
             parts["padding" if banks == 1 else "registered padding"] = Resources(lut=beat)
         if banks > 1:
             rotator_levels = clog2(banks) / family.select_bits_per_lut
             parts["turns"] = Resources(lut=banks * word * max(rotator_levels, 1), ff=beat)
-            parts["banks"] = Resources(lut=banks * (3 * address + 2))
+            parts["banks"] = Resources(lut=banks * (3 * address + 2), ff=banks * address)
         return parts
 
     def rtl(self, f: Folding) -> Module:

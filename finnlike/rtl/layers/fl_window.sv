@@ -122,7 +122,6 @@ module fl_window #(
   wire image_end = step && ends[ROW_LOOP];
 
   /* verilator lint_off WIDTHCONCAT */  // the linter overlooks casts of parameters
-  fl_loops #(.LOOPS(6), .COUNTS(COUNTS)) loops (.clk, .rst, .step, .ends);
   fl_lead #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START + SPREAD), .ADVANCE(IMAGE),
             .BITS(LEAD_BITS))
     newest (.clk, .rst, .push, .step, .ends, .passed(newest_is_in));
@@ -142,8 +141,8 @@ module fl_window #(
 
   // The ring.
   localparam int ADDR = DEPTH > 1 ? $clog2(DEPTH) : 1, BANK_BITS = BANKS > 1 ? $clog2(BANKS) : 1;
-  logic [ADDR-1:0] write_row, read_row;
-  logic [BANK_BITS-1:0] write_bank, read_bank;
+  logic [ADDR-1:0] write_row, next_row;
+  logic [BANK_BITS-1:0] write_bank, next_bank, read_bank;
   logic last_bank;
   logic [BANKS*WORD_BITS-1:0] words;
 
@@ -151,19 +150,40 @@ module fl_window #(
     .clk, .rst, .step(push), .value(write_bank), .last(last_bank));
   fl_counter #(.COUNT(DEPTH)) row_counter (
     .clk, .rst, .step(push && last_bank), .value(write_row), .last());
+
+  // Several banks take a cycle to find their rows, so there the reader's loops run a step ahead.
+  // They take that step just after the reset, when no word is in yet.
+  logic starting;
+  logic [ROW_LOOP:0] next_ends;
+  wire advance = step || (BANKS > 1 && starting);
+  always_ff @(posedge clk) starting <= rst;
+
+  fl_loops #(.LOOPS(6), .COUNTS(COUNTS)) loops (.clk, .rst, .step(advance), .ends(next_ends));
   fl_cursor #(.LOOPS(6), .COUNTS(COUNTS), .STRIDES(STRIDES), .START(START), .ADVANCE(IMAGE),
               .BITS(ADDR), .RING(DEPTH), .BANKS(BANKS))
-    reader (.clk, .rst, .step, .ends, .value(read_row), .bank(read_bank));
+    reader (.clk, .rst, .step(advance), .ends(next_ends), .value(next_row), .bank(next_bank));
+  if (BANKS == 1) begin : gen_in_step
+    assign {ends, read_bank} = {next_ends, next_bank};
+  end else begin : gen_ahead
+    always_ff @(posedge clk) if (advance) {ends, read_bank} <= {next_ends, next_bank};
+  end
 
   for (genvar b = 0; b < BANKS; b++) begin : gen_bank
     logic [ADDR-1:0] row;
     if (BANKS == 1) begin : gen_only
-      assign row = read_row;
+      assign row = next_row;
     end else begin : gen_hop
-      wire [BANK_BITS:0] entry = (BANK_BITS + 1)'(BANKS + b) - {1'b0, read_bank};
-      wire [ADDR:0] ahead = {1'b0, read_row} + {1'b0, HOPS[32*entry +: ADDR]};
-      wire wraps = ahead >= (ADDR + 1)'(DEPTH);
-      assign row = ahead[ADDR-1:0] - (wraps ? ADDR'(DEPTH) : '0);
+      // As in fl_cursor, two adders give the row with and without a wrap.
+      wire [ADDR-1:0] hops[0:BANKS-1];
+      wire [ADDR:0] wrapping_hops[0:BANKS-1];
+      for (genvar r = 0; r < BANKS; r++) begin : gen_from
+        assign hops[r] = HOPS[32*(BANKS+b-r) +: ADDR];
+        assign wrapping_hops[r] = (ADDR + 1)'(HOPS[32*(BANKS+b-r) +: 32] - DEPTH);
+      end
+      wire [ADDR:0] wrapped = {1'b0, next_row} + wrapping_hops[next_bank];
+      wire wraps = DEPTH != 2 ** ADDR && !wrapped[ADDR];
+      always_ff @(posedge clk)
+        if (advance) row <= wraps ? wrapped[ADDR-1:0] : next_row + hops[next_bank];
     end
     fl_ram #(.WIDTH(WORD_BITS), .DEPTH(DEPTH), .STYLE(STYLE)) memory (
       .clk, .write(push && write_bank == BANK_BITS'(b)), .write_addr(write_row),
