@@ -66,6 +66,7 @@ def corners():
     yield in_dsp(dense("UINT8", "INT8", 4, 2), 2, 2)
     yield in_dsp(dense("INT9", "INT8", 2, 2), 2, 1)
     yield in_dsp(dense("INT20", "INT6", 2, 2), 2, 1)
+    yield in_dsp(dense("UINT8", "INT8", 5, 2), 1, 1)
     yield in_dsp(dense("INT8", "INT8", 17, 3, narrow=True), 3, 9, "cascade")
     yield in_dsp(dense("UINT4", "INT4", 4, 2, groups=3), 4, 4, "cascade")
     yield dense("INT8", "INT8", 17, 2), Folding(2, 6, res_type="table")

@@ -39,6 +39,7 @@ FULLEST = [
     array("INT2", "INT2", 1, 9, 2),
     array("UINT2", "INT2", 4, 3, 1, narrow=False),
     array("INT25", "INT18", 1, 1, 4, narrow=False),
+    array("UINT8", "INT8", 1, 1, 1),
     array("INT28", "INT4", 1, 1, 2),
 ]
 

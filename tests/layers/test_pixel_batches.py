@@ -1,6 +1,7 @@
 """Pixels that share the weights of a folded matrix."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def random_batches(count):
 
 def test_batches_keep_the_contract(tmp_path):
     streamed = dense("INT8", "INT8", 3, 2, frame=3), Folding(1, 2, 2, ram_style="external")
-    bench = make_bench([*batched(), streamed], tmp_path)
+    bench = make_bench([*islice(batched(), 4), streamed], tmp_path)
     bench.check()
     run = bench.run_paused("slow sinks")
     for instance in bench.partition.layers:

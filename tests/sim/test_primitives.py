@@ -23,10 +23,10 @@ DSP_MODE = """.AREG(0), .ACASCREG(0), .DREG(0), .INMODEREG(0), .OPMODEREG(0), .A
 LATE_DSP_MODE = re.sub(r"(AREG|ACASCREG|DREG)\(0\)", r"\1(1)", DSP_MODE) + ", .BREG(2)"
 DSP_CONTROLS = {
     "INMODE": "5'b01100",
-    "OPMODE": "PCIN[0] ? 7'b0110101 : 7'b0010101",
+    "OPMODE": "PCIN[0] ? 7'b0110101 : PCIN[2] ? 7'b0100101 : 7'b0010101",
     "ALUMODE": "{3'b0, PCIN[1]}",
     "CARRYINSEL": "3'b0",
-    **dict.fromkeys(("CEA1", "CEA2", "CEAD", "CEB1", "CEB2", "CEC", "CED", "CEM", "CEP"), "1'b1"),
+    **dict.fromkeys(("CEA1", "CEA2", "CEAD", "CEB1", "CEB2", "CEC", "CED", "CEM"), "1'b1"),
     **dict.fromkeys(("RSTA", "RSTB", "RSTC", "RSTD", "RSTM", "RSTP", "RSTALLCARRYIN"), "1'b0"),
 }
 CHAIN = '.INJECT1_0("NO"), .INJECT1_1("NO")'
@@ -82,7 +82,7 @@ def compare(cell, attributes, fixed, folder, edit=("", "")):
             )
             seen[side] += wires.values()
     ours, theirs = (f"{{{', '.join(wires)}}}" for wires in seen.values())
-    lines += ["initial begin for (int i = -4; i < 3000; i++) begin"]
+    lines += ["initial begin for (int i = -64; i < 3000; i++) begin"]
     lines += [f"  {name} = {{$urandom, $urandom}};" for name in random]
     lines += [f"  #1 if (i >= 0 && ({ours} == {theirs}) !== 1'b1) wrong++;"]
     lines += ['  CLK = 1; #1 CLK = 0; end $display("%0d", wrong); end endmodule']
@@ -112,11 +112,11 @@ def test_a_wrong_model_does_not(cell, edit, tmp_path):
     ("cell", "attributes", "fixed"),
     [
         ("DSP48E1", f"{DSP_MODE}, .MREG(0)", DSP_CONTROLS),
-        ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"OPMODE": "7'b0100101"}),
-        ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"CEP": "1'b0"}),
+        ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"OPMODE": "7'b1010101"}),
+        ("DSP48E1", DSP_MODE, DSP_CONTROLS | {"CEM": "1'b0"}),
         ("CCU2C", '.INJECT1_0("NO")', {}),
     ],
-    ids=["no product register", "accumulation", "clock enable", "injection"],
+    ids=["no product register", "shifted cascade", "clock enable", "injection"],
 )
 def test_a_mode_that_is_not_modelled_stops_the_simulation(cell, attributes, fixed, tmp_path):
     with pytest.raises(BuildError, match=r"only a .* is modelled"):

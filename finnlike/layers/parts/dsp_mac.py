@@ -118,6 +118,8 @@ class DspMac(NamedTuple):
     def _parts_with(self, cascade: Cascade) -> Parts:
         mac, packing, (lo, hi) = self.mac, cascade.packing, product_range(*self._factors)
         terms, blocks = cascade.blocks * packing.terms, self._blocks(packing)
+        if mac.simd == packing.pixels * packing.pes == 1 and mac.sum_bits <= packing.x_stride:
+            return {"products": Resources(dsp=blocks)}  # which are the accumulators too
         leaves, groups = ceil_div(mac.simd, terms), mac.vectors // self.pixels
         lane_bits = mac.vectors * mac.x_type.bits + groups * mac.pe * mac.w_type.bits
         flops, leaf_max = cascade.skew * leaves * packing.terms * lane_bits, terms * (hi - lo)

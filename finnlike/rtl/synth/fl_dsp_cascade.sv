@@ -31,12 +31,13 @@ module fl_dsp_cascade #(
   parameter bit W_SIGNED = 0,       // weights are two's complement
   parameter int W_STRIDE = 8,       // bits from one to the next
   parameter bit OVERLAP = 0,        // see above
+  parameter bit ACCUMULATES = 0,    // a lone block with one field sums its steps: see fl_dsp
   parameter logic [47:0] BIAS = 0,  // added to each field; with OVERLAP, 0 or half its range
   localparam int SPACING = X_STRIDE < W_STRIDE ? X_STRIDE : W_STRIDE,  // from a field to the next
   localparam int FIELDS = X_COUNT * W_COUNT, FIELD_BITS = OVERLAP ? SPACING + 1 : SPACING,
   localparam int X_WIDTH = TERMS * X_COUNT * X_BITS, W_WIDTH = TERMS * W_COUNT * W_BITS
 ) (
-  input  wire  clk,
+  input  wire  clk, valid, first,
   input  wire  [BLOCKS*X_WIDTH-1:0] x,        // [block][term][operand]
   input  wire  [BLOCKS*W_WIDTH-1:0] w,        // [block][term][weight]
   output logic [FIELDS*FIELD_BITS-1:0] fields // [operand][weight]
@@ -80,9 +81,9 @@ module fl_dsp_cascade #(
                   .TERMS(TERMS), .TERM_BITS(X_IS_LONG ? 8 : 9))
       weights (.values(w[b*W_WIDTH +: W_WIDTH]), .word(w_word), .signs(w_signs));
     fl_dsp #(.LATE(b < first_of(TOP_RANK)), .CASCADED(CASCADED), .TRIPLE(TERMS == 3),
-             .INVERT_C(OVERLAP), .CARRY(OVERLAP && BIAS == '0))
-      dsp (.clk, .d(X_IS_LONG ? x_word : w_word), .a(X_IS_LONG ? x_signs : w_signs),
-           .b(X_IS_LONG ? w_word[23:0] : x_word[23:0]),
+             .INVERT_C(OVERLAP), .CARRY(OVERLAP && BIAS == '0), .ACCUMULATES(ACCUMULATES))
+      dsp (.clk, .valid, .first, .d(X_IS_LONG ? x_word : w_word),
+           .a(X_IS_LONG ? x_signs : w_signs), .b(X_IS_LONG ? w_word[23:0] : x_word[23:0]),
            .c(ADDS_TWO ? results[FAR%BLOCKS] : b == BLOCKS - 1 ? addend : 48'd0),
            .cascade_in(CASCADED ? cascades[NEAR%BLOCKS] : 58'd0),
            .p(results[b]), .cascade_out(cascades[b]));

@@ -1,5 +1,6 @@
 // cells/fl_mac.sv, which explains the ports, in DSP blocks. Cascades of blocks add up as many
-// products as they can, and an fl_adder_tree for each sum adds up the cascades.
+// products as they can, and an fl_adder_tree for each sum adds up the cascades. A block
+// that makes all the products of one sum is its accumulator too.
 //
 // PACKING holds the parameters of fl_dsp_cascade, which depend on the family's block. If it is 0,
 // each product is left to synthesis.
@@ -73,7 +74,9 @@ module fl_dsp_mac #(
     for (b = block; b > 0; b = (b - 1) / FAN_IN) rank = rank + 1;
   endfunction
 
-  localparam int TOP_RANK = rank(BLOCKS - 1), CASCADE_LATENCY = 3 + TOP_RANK;
+  // A block that accumulates takes the accumulator's cycle, as if another came before it.
+  localparam bit ACCUMULATES = PACKED && SIMD == 1 && X_COUNT * W_COUNT == 1 && SUM_BITS <= SPACING;
+  localparam int TOP_RANK = ACCUMULATES ? 1 : rank(BLOCKS - 1), CASCADE_LATENCY = 3 + TOP_RANK;
   localparam int LANES = LEAVES * LEAF_TERMS;  // SIMD, in whole cascades
   // The pixels and the PEs, in whole blocks.
   localparam int ALL_PIXELS = (PIXELS + X_COUNT - 1) / X_COUNT * X_COUNT;
@@ -123,8 +126,9 @@ module fl_dsp_mac #(
                              .TERMS(TERMS), .X_IS_LONG(X_IS_LONG), .X_COUNT(X_COUNT),
                              .X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .X_STRIDE(X_STRIDE),
                              .W_COUNT(W_COUNT), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED),
-                             .W_STRIDE(W_STRIDE), .OVERLAP(OVERLAP), .BIAS(48'(BIAS * 128'(USED))))
-              cascade (.clk, .x(operands), .w(weights), .fields);
+                             .W_STRIDE(W_STRIDE), .OVERLAP(OVERLAP), .ACCUMULATES(ACCUMULATES),
+                             .BIAS(ACCUMULATES ? 48'd0 : 48'(BIAS * 128'(USED))))
+              cascade (.clk, .valid, .first, .x(operands), .w(weights), .fields);
           end else begin : gen_inferred
             fl_product #(.X_BITS(X_BITS), .X_SIGNED(X_SIGNED), .W_BITS(W_BITS), .W_SIGNED(W_SIGNED))
               product (.clk, .x(operands), .w(weights), .y(fields));
@@ -133,7 +137,10 @@ module fl_dsp_mac #(
 
         for (genvar f = 0; f < X_COUNT * W_COUNT; f++) begin : gen_field
           localparam int PIXEL = v + f / W_COUNT, RESULT = p + f % W_COUNT;
-          if (PIXEL < PIXELS && RESULT < PE) begin : gen_sum
+          localparam int SUM = (PIXEL * WAYS + g) * PE + RESULT;
+          if (ACCUMULATES) begin : gen_whole_sum
+            assign sums[SUM*SUM_BITS +: SUM_BITS] = SUM_BITS'(gen_leaf[0].fields);
+          end else if (PIXEL < PIXELS && RESULT < PE) begin : gen_sum
             wire [LEAVES*LEAF_BITS-1:0] leaves;
             for (genvar l = 0; l < LEAVES; l++) begin : gen_gather
               assign leaves[l*LEAF_BITS +: LEAF_BITS] =
@@ -143,7 +150,7 @@ module fl_dsp_mac #(
                             .BIAS(BIAS * 128'(SIMD)), .LEVELS(LATENCY - CASCADE_LATENCY - 1),
                             .SUM_BITS(SUM_BITS), .BEATS(BEATS))
               tree (.clk, .valid, .first, .leaves, .operand_sum(SUM_BITS'(0)),
-                    .sum(sums[((PIXEL*WAYS + g)*PE + RESULT)*SUM_BITS +: SUM_BITS]));
+                    .sum(sums[SUM*SUM_BITS +: SUM_BITS]));
           end
         end
       end

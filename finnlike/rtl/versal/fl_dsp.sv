@@ -5,11 +5,13 @@
 module fl_dsp #(
   parameter bit LATE = 0,      // a, b and d pass one register more
   parameter bit CASCADED = 0,  // cascade_in is added too, and it and c have latency 1
+  parameter bit ACCUMULATES = 0,  // p itself is added in place of c, unless `first`
   parameter bit INVERT_C = 0,  // ~c is added in place of c; not with CASCADED
   parameter bit CARRY = 0,     // 1 is added too
   parameter bit TRIPLE = 0     // the product is the dot product of the thirds of d and b
 ) (
   input  wire  clk,
+  input  wire  valid, first,  // with ACCUMULATES, in the last cycle: p is loaded; it starts anew
   input  wire  [26:0] a, d,
   input  wire  [23:0] b,
   input  wire  [47:0] c,
@@ -21,7 +23,9 @@ module fl_dsp #(
   // A's second register takes the place of AD. Each mode has an instance of its own, since a choice
   // between strings of two lengths pads the shorter.
   localparam int EXTRA = LATE ? 1 : 0, C_RANKS = CASCADED ? 0 : 1;
-  localparam logic [8:0] OPMODE = CASCADED ? 9'b11_001_01_01 : 9'b00_011_01_01;
+  wire load = valid || !ACCUMULATES;
+  wire [2:0] z = CASCADED ? 3'b001 : ACCUMULATES && !first ? 3'b010 : 3'b011;
+  wire [8:0] opmode = {{2{CASCADED}}, z, 4'b01_01};
   wire [57:0] whole;
   assign p = whole[47:0];
 
@@ -30,10 +34,10 @@ module fl_dsp #(
   .OPMODEREG(0), .ALUMODEREG(0), .CARRYINREG(0), .CARRYINSELREG(0)
 `define FL_DSP58_PORTS \
   .CLK(clk), .B(b), .C({{10{c[47]}}, c}), .P(whole), .PCIN(cascade_in), .PCOUT(cascade_out), \
-  .OPMODE(OPMODE), .ALUMODE({3'b0, INVERT_C}), .CARRYIN(CARRY), .CARRYINSEL(3'b0), .NEGATE(3'b0), \
+  .OPMODE(opmode), .ALUMODE({3'b0, INVERT_C}), .CARRYIN(CARRY), .CARRYINSEL(3'b0), .NEGATE(3'b0), \
   .ACIN(34'b0), .BCIN(24'b0), .CARRYCASCIN(1'b0), .MULTSIGNIN(1'b0), .ASYNC_RST(1'b0), \
   .CEA1(1'b1), .CEA2(1'b1), .CEAD(1'b1), .CEB1(1'b1), .CEB2(1'b1), .CEC(1'b1), .CED(1'b1), \
-  .CEM(1'b1), .CEP(1'b1), .CEALUMODE(1'b0), .CECARRYIN(1'b0), .CECTRL(1'b0), .CEINMODE(1'b0), \
+  .CEM(1'b1), .CEP(load), .CEALUMODE(1'b0), .CECARRYIN(1'b0), .CECTRL(1'b0), .CEINMODE(1'b0), \
   .RSTA(1'b0), .RSTB(1'b0), .RSTC(1'b0), .RSTD(1'b0), .RSTM(1'b0), .RSTP(1'b0), \
   .RSTALLCARRYIN(1'b0), .RSTALUMODE(1'b0), .RSTCTRL(1'b0), .RSTINMODE(1'b0)
 

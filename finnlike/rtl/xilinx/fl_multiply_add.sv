@@ -50,7 +50,7 @@ module fl_multiply_add #(
       assign addend = gen_block[k-1].result >>> PIECE;
     end
     fl_dsp block (.clk, .a(27'b0), .d(27'(late_whole)), .b(24'(late_piece)), .c(addend),
-                  .p(result), .cascade_in(58'b0), .cascade_out());
+                  .p(result), .cascade_in(58'b0), .cascade_out(), .valid(1'b1), .first(1'b1));
     if (IS_TOP) begin : gen_top
       assign total[TOP +: 48] = result;
     end else begin : gen_final_bits

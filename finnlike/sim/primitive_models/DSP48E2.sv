@@ -21,13 +21,13 @@ module DSP48E2 #(
 );
   localparam bit REGISTERS_KNOWN = MREG == 1 && PREG == 1 && ACASCREG == AREG && BCASCREG == 1
       && INMODEREG + OPMODEREG + ALUMODEREG + CARRYINREG + CARRYINSELREG == 0;
-  wire running = &{CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM, CEP}
+  wire running = &{CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM}
       && {RSTA, RSTB, RSTC, RSTD, RSTM, RSTP, RSTALLCARRYIN, CARRYINSEL} == '0;
 
   dsp_datapath #(.LONG(27), .SHORT(18), .WIDE(48), .AREG(AREG), .BREG(BREG), .CREG(CREG),
                  .DREG(DREG), .ADREG(ADREG))
     datapath (.clk(CLK), .modelled(REGISTERS_KNOWN && running && AMULTSEL == "AD"),
               .inmode(INMODE), .opmode(OPMODE), .alumode(ALUMODE), .carry(CARRYIN),
-              .a(A[26:0]), .b(B), .c(C), .d(D), .pcin(PCIN), .p(P));
+              .a(A[26:0]), .b(B), .c(C), .d(D), .pcin(PCIN), .load(CEP), .p(P));
   assign PCOUT = P;
 endmodule

@@ -22,7 +22,7 @@ module DSP58 #(
 );
   localparam bit REGISTERS_KNOWN = MREG == 1 && PREG == 1 && ACASCREG == AREG && BCASCREG == 1
       && INMODEREG + OPMODEREG + ALUMODEREG + CARRYINREG + CARRYINSELREG == 0;
-  wire running = &{CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM, CEP}
+  wire running = &{CEA1, CEA2, CEAD, CEB1, CEB2, CEC, CED, CEM}
       && {RSTA, RSTB, RSTC, RSTD, RSTM, RSTP, RSTALLCARRYIN, CARRYINSEL} == '0;
   localparam bit TRIPLE = DSP_MODE == "INT8";
   localparam bit MODE_KNOWN = TRIPLE ? AMULTSEL == "A" : DSP_MODE == "INT24" && AMULTSEL == "AD";
@@ -31,6 +31,6 @@ module DSP58 #(
                  .DREG(DREG), .ADREG(ADREG), .TRIPLE(TRIPLE))
     datapath (.clk(CLK), .modelled(REGISTERS_KNOWN && running && MODE_KNOWN && NEGATE == '0),
               .inmode(INMODE), .opmode(OPMODE), .alumode(ALUMODE), .carry(CARRYIN),
-              .a(A[26:0]), .b(B), .c(C), .d(D), .pcin(PCIN), .p(P));
+              .a(A[26:0]), .b(B), .c(C), .d(D), .pcin(PCIN), .load(CEP), .p(P));
   assign PCOUT = P;
 endmodule
