@@ -28,6 +28,11 @@ class Device:
         """All that is known of its family."""
         return family_named(self.family)
 
+    @cached_property
+    def usable(self) -> Resources:
+        """The largest design that fits, with the LUTs left over that routing it will take."""
+        return self.capacity._replace(lut=self.capacity.lut // self.traits.lut_sites_per_lut)
+
     @property
     def max_clock_mhz(self) -> float:
         """No design runs faster. A part that names no speed grade is taken to have the best."""

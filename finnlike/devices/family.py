@@ -142,6 +142,8 @@ class Family:
     #: Whether Vitis HLS takes its parts.
     vitis_hls: bool
     routing: RoutingFlow | None = None
+    #: The LUTs that a routed design occupies, for each that synthesis counts.
+    lut_sites_per_lut: float = 1
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"

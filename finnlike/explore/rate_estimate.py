@@ -50,7 +50,7 @@ class RateEstimator:
             [cost for f in _foldings(space, cycles) for cost in self._cost(space.layer, f, device)]
             for space in self._spaces
         ]
-        return fit_together(costs, device.capacity * fill)
+        return fit_together(costs, device.usable * fill)
 
     def _cost(self, layer: Layer, f: Folding, device: Device) -> list[Resources]:
         if (key := (layer, f, device.family, bool(device.capacity.uram))) not in self._costs:

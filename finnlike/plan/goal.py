@@ -34,7 +34,7 @@ class Goal:
     @property
     def capacity(self) -> Resources:
         """What both the device and the budget allow."""
-        on_device = self.device.capacity if self.device else UNLIMITED
+        on_device = self.device.usable if self.device else UNLIMITED
         return Resources(*map(min, on_device, self.budget or UNLIMITED))
 
     def rate(self, cycles: int) -> str:

@@ -225,11 +225,11 @@ class Assessment:
                 shell.check_ports(self.design.partitions)
         except ConfigError as too_many_ports:
             return str(too_many_ports)
-        if needed.fits_in(capacity := self._goal.capacity):
+        if needed.fits_in(self._goal.capacity):
             return None
         where = capacity_name(self._goal) + (" with its shell" if shell else "")
         needs = " at any rate: as built, it needs" if self._fitting_cycles == 0 else ": it needs"
-        return f"The design does not fit {where}{needs} {excess(needed, capacity)}."
+        return f"The design does not fit {where}{needs} {excess(needed, self._goal)}."
 
     @property
     def _misprediction(self) -> str | None:

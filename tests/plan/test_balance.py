@@ -30,9 +30,9 @@ def unbalanced(device, monkeypatch):
 IDLE_DSPS = Device("idle", "xcup", Resources(lut=40_000, ff=10**6, bram=100, dsp=600))
 
 
-@pytest.mark.parametrize(("blocks", "level"), [(20, 0.6), (0, 0.87)])
+@pytest.mark.parametrize(("blocks", "level"), [(20, 0.6), (0, 0.8)])
 def test_a_crowded_design_spreads_over_the_resources(blocks, level, monkeypatch):
-    device = Device("crowded", "xcup", Resources(lut=8200, ff=10**6, bram=blocks, dsp=60))
+    device = Device("crowded", "xcup", Resources(lut=9020, ff=10**6, bram=blocks, dsp=60))
     _, fullest_before = unbalanced(device, monkeypatch)
     used, fullest = folded(device)
     assert fullest < level < fullest_before

@@ -174,7 +174,7 @@ def test_a_target_too_large_for_the_device_is_built_and_the_best_rate_named():
     assert plan.cycles <= 24
     (shortfall,) = plan.shortfalls
     assert "the design does not fit small: it needs" in shortfall
-    assert f"LUT of {device.capacity.lut:,.0f}" in shortfall
+    assert f"LUT of the {device.usable.lut:,.0f} that routing leaves" in shortfall
     assert shortfall.endswith(f"The fastest rate found to fit is {best} cycles per frame.")
 
 

@@ -71,7 +71,8 @@ def test_weights_that_fit_at_no_rate_are_said_so_everywhere_alike(tmp_path, caps
     inspected = flat(capsys.readouterr().out)
 
     (shortfall,) = summary["shortfalls"]
-    assert re.search(r"at any rate: .* LUT of 1,500 \([\d.]+ times as many\)", shortfall["text"])
+    too_many = r"LUT of the 1,363 that routing leaves \([\d.]+ times as many\)"
+    assert re.search(f"at any rate: .* {too_many}", shortfall["text"])
     assert shortfall["causes"] == [
         "The model has 197 kbit of weights, against 36.9 kbit of on-chip RAM.",
         f"The rate takes {summary['mac_lanes']} MAC lanes.",
@@ -121,3 +122,15 @@ def test_the_budget_that_is_offered_fits_and_no_board_is_offered_for_it(tmp_path
 )
 def test_a_rate_to_ask_for_is_rounded_down(fps, typed):
     assert fps_to_ask(fps) == typed
+
+
+@pytest.mark.parametrize(("spare", "fits"), [(1.05, False), (1.11, True)])
+def test_a_design_fits_only_with_luts_to_spare_for_routing(spare, fits, tmp_path):
+    project = Project(tmp_path / "wide", wide())
+    luts = project.build(board="Slim", target_fps=20_000).summary["resources_needed"]["LUT"]
+    resources = {"LUT": int(luts * spare), "FF": 10**5, "BRAM_18K": 0, "DSP": 0}
+    boards = {"Snug": {"part": "xc7z010", "resources": resources}}
+    (tmp_path / "boards.json").write_text(json.dumps({"boards": boards}))
+    summary = project.build(board="Snug", target_fps=20_000).summary
+    assert summary["resources_needed"]["LUT"] < resources["LUT"]
+    assert summary["fits"] is fits

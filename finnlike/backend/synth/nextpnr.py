@@ -69,7 +69,7 @@ def require_timed(device: Device, used: Resources) -> None:
     if used.dsp and not routing_flow(device).times_dsps:
         raise BuildError(
             f"The design has {used.dsp:g} DSP blocks, whose delays nextpnr does not know in this "
-            "family. With resType 'lut' on every layer it has none."
+            "family. With a resource_budget of 0 DSP it has none."
         )
 
 

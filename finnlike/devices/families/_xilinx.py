@@ -21,6 +21,8 @@ SHIFT_REGISTER = MemoryShape(width=16, depth=32, size=16)
 
 #: Overheads and factors are from Yosys on 7-series. Later families have the same six-input LUT.
 OVERHEADS = Overheads(Resources(lut=65, ff=58), Resources(lut=27, ff=62), Resources(lut=55, ff=132))
+#: For the LUTs that only feed a signal through to a carry chain. Vivado has not confirmed it.
+LUT_SITES_PER_LUT = 1.1
 FACTORS_FILE = Path(__file__).with_name("xc7.factors.json")
 #: nextpnr has one set of delays for 7-series, whatever the speed grade.
 DELAYS = DelayModel(Path(__file__).with_name("xc7.delays.json"))

@@ -54,9 +54,8 @@ def _nextpnr_options(part: str) -> list[str]:
 
 
 def _lut_sites(folder: Path, report: dict[str, Any]) -> int:
-    """A LUT memory's write port takes the two LUTs of a slice."""
-    used = {cell: use["used"] for cell, use in report["utilization"].items()}
-    return int(used["TRELLIS_COMB"] + 2 * used["TRELLIS_RAMW"])
+    """These include the two that each LUT memory's write port blocks."""
+    return int(report["utilization"]["TRELLIS_COMB"]["used"])
 
 
 def _pll(oscillator_mhz: float, limit_mhz: float) -> Pll:
@@ -121,5 +120,6 @@ FAMILY = Family(
         pll=_pll,
     ),
     vitis_hls=False,
+    lut_sites_per_lut=1.2,
     routing=RoutingFlow(_NEXTPNR, _nextpnr_options, ("--out-of-context",), _lut_sites),
 )

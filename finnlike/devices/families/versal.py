@@ -25,4 +25,5 @@ FAMILY = Family(
     yosys=None,
     bitstream=None,
     vitis_hls=True,
+    lut_sites_per_lut=_xilinx.LUT_SITES_PER_LUT,
 )

@@ -25,5 +25,6 @@ FAMILY = Family(
     yosys=_xilinx.yosys_flow("-family xc7"),
     bitstream=None,
     vitis_hls=True,
+    lut_sites_per_lut=_xilinx.LUT_SITES_PER_LUT,
     routing=_xc7_routing.FLOW,
 )

@@ -26,4 +26,5 @@ FAMILY = Family(
     yosys=_xilinx.yosys_flow("-family xcup -uram"),
     bitstream=None,
     vitis_hls=True,
+    lut_sites_per_lut=_xilinx.LUT_SITES_PER_LUT,
 )

@@ -67,12 +67,15 @@ def capacity_name(goal: Goal) -> str:
     return goal.device.part if goal.device and not goal.budget else "the resource budget"
 
 
-def excess(used: Resources, capacity: Resources) -> str:
+def excess(used: Resources, goal: Goal) -> str:
     """The resources of which too much is used, as in "300 DSP of 220 (36% too many)"."""
-    clauses = []
-    for (name, count), exact, limit in zip(used.report().items(), used, capacity, strict=True):
+    clauses, device = [], goal.device
+    for (name, count), exact, limit in zip(used.report().items(), used, goal.capacity, strict=True):
         if exact > limit:
-            clauses.append(f"{count:,} {name} of {int(limit):,}{_by_how_much(count, int(limit))}")
+            most = f"{int(limit):,}"
+            if name == "LUT" and device and limit == device.usable.lut < device.capacity.lut:
+                most = f"the {most} that routing leaves"
+            clauses.append(f"{count:,} {name} of {most}{_by_how_much(count, int(limit))}")
     return " and ".join(clauses)
 
 
@@ -85,7 +88,7 @@ def _by_how_much(count: int, limit: int) -> str:
 
 
 def _excess(planner: Planner, solution: Solution) -> str:
-    return excess(planner.evaluator.resources(solution), planner.goal.capacity)
+    return excess(planner.evaluator.resources(solution), planner.goal)
 
 
 def _latency_limiter(planner: Planner, solution: Solution) -> str:
