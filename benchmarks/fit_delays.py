@@ -16,6 +16,7 @@ from fit_samples import samples
 
 from finnlike.backend.synth.out_of_context import route
 from finnlike.dataflow.design import Design, Partition
+from finnlike.dataflow.instance import Instance
 from finnlike.devices import REFERENCE_DEVICE, Resources
 from finnlike.devices.delay import Logic, stretch
 from finnlike.devices.device import device_of_part
@@ -24,6 +25,7 @@ from finnlike.frontend import load_model
 from finnlike.graph.types import IntType
 from finnlike.layers import Folding
 from finnlike.layers.combine import Combine
+from finnlike.layers.fifo import Fifo
 from finnlike.layers.matrix_vector import MatrixVector
 from finnlike.layers.requantize import Requantize
 
@@ -40,10 +42,10 @@ PRIOR_WEIGHT = 0.15
 ROUNDS, STEP = 200, 0.1
 
 #: The layers of fit_samples.py that are routed: by kind, the first so many that are small.
-LAYERS = {"matrix_vector": 4, "window": 2, "requantize": 2, "pool": 1, "topk": 1}
+LAYERS = {"matrix_vector": 3, "window": 2, "requantize": 2, "pool": 1, "topk": 1}
 SMALL_LUTS = 450
 DEMO = Path(__file__).parents[1] / "build_configs" / "digits" / "model.onnx"
-DEMO_FPS = (3_000, 20_000, 60_000)
+DEMO_FPS = (3_000, 30_000)
 
 
 def deep_logic():
@@ -81,13 +83,21 @@ def demo(fps, device):
         return Design(load_model(Path(folder) / "model" / "final.onnx")).partitions[0]
 
 
+def alone(layer, folding):
+    """A shallow layer gets a register before it, since no path from an ECP5's port is timed."""
+    instance = instance_of(layer, folding)
+    instance.name = f"{type(layer).__name__}_0"
+    if not folding.pipelining:
+        return Partition([instance])
+    register = Fifo.on(layer.inputs[0].shape, *instance.streams.inputs, depth=1)
+    return Partition([Instance("Fifo_0", register, ["port"], instance.inputs), instance])
+
+
 def designs(device):
     for layer, folding in (*deep_logic(), *seeded_layers()):
         if folding.res_type == "dsp" and not device.traits.routing.times_dsps:
             continue
-        instance = instance_of(layer, folding)
-        instance.name = f"{type(layer).__name__}_0"
-        yield instance.name, Partition([instance])
+        yield type(layer).__name__, alone(layer, folding)
     for fps in DEMO_FPS:
         yield f"demo at {fps:,} fps", demo(fps, device)
 
@@ -127,7 +137,10 @@ def fit_family(name):
     for label, partition in designs(device):
         labels.append(label)
         descriptions.append(described(partition, device))
-        routed_ns.append(1000 / route(partition, device, clock_ns).fmax_mhz)
+        routed = route(partition, device, clock_ns)
+        routed_ns.append(1000 / routed.fmax_mhz)
+        ends = routed.critical_path.report()
+        print(f"{name} {label}: from {ends['from']} to {ends['to']}", flush=True)
     unknowns = fit(descriptions, np.array(routed_ns), np.array(PRIORS[name]))
     rows = zip(labels, descriptions, routed_ns, periods(unknowns, descriptions), strict=True)
     for label, (_, luts), routed, fitted in rows:
