@@ -117,3 +117,10 @@ class DelayModel:
 
     def stretch(self, luts: float) -> float:
         return stretch(luts, self.fitted["growth"])
+
+
+#: For a family that gives none.
+BORROWED_DELAYS = DelayModel(
+    Path(__file__).with_name("families") / "xc7.delays.json",
+    extrapolated="this family has no delays of its own, and borrows those of 7-series",
+)

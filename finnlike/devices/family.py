@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from finnlike.devices.delay import DelayModel
+from finnlike.devices.delay import BORROWED_DELAYS, DelayModel
 from finnlike.devices.resources import REPORT_NAMES, Resources
 from finnlike.tools.catalog import Tool
 
@@ -116,7 +116,6 @@ class Family:
     speed_grade: str
     #: The fastest global clock in the data sheet, by speed grade.
     max_clock_mhz: Mapping[str, float]
-    delays: DelayModel
 
     lut_inputs: int
     #: The LUTs in one bit of a multiplexer, from its number of inputs.
@@ -144,6 +143,7 @@ class Family:
     routing: RoutingFlow | None = None
     #: The LUTs that a routed design occupies, for each that synthesis counts.
     lut_sites_per_lut: float = 1
+    delays: DelayModel = BORROWED_DELAYS
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"

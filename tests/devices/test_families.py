@@ -30,7 +30,7 @@ def test_an_unknown_family_is_refused():
 
 def test_a_family_must_state_every_cost():
     optional = {f.name for f in fields(Family) if not f.default is f.default_factory is MISSING}
-    assert optional == {"routing", "lut_sites_per_lut"}
+    assert optional == {"routing", "lut_sites_per_lut", "delays"}
 
 
 def family_names_in(source):

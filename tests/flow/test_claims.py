@@ -128,6 +128,33 @@ def test_a_routed_clock_that_is_too_slow_misses_the_target(project):
     assert summarize(model, cfg, routed_mhz=99)["target_met"] is False
 
 
+def test_a_clock_above_the_estimate_misses_the_target_unless_routing_reaches_it(project, capsys):
+    keys = {"board": "Pynq-Z1", "synth_clk_period_ns": 2.5}
+    result = project.build(**keys)
+    summary, printed = result.summary, flat(capsys.readouterr().out)
+    assert 100 < summary["estimated_fmax_mhz"] < summary["clock_mhz"] == 400
+    assert (summary["target_met"], kinds(result)) == (False, ["clock"])
+    assert summary["estimated_critical_path"]["layer"] in result.shortfalls[0]
+    estimate = f"about {summary['estimated_fmax_mhz']:.0f} MHz"
+    assert estimate in printed and estimate in (project.out / "report" / "index.html").read_text()
+    assert summarize(final_model(project.out), project.config(**keys), routed_mhz=401)["target_met"]
+
+
+@pytest.mark.parametrize(
+    ("board", "res_type", "why"),
+    [
+        ("Pynq-Z1", "lut", None),
+        ("Pynq-Z1", "dsp", "DSP blocks"),
+        ("ULX3S-85F", "dsp", None),
+        ("ZCU104", "lut", "no open tool routes"),
+    ],
+)
+def test_the_estimated_clock_says_where_it_is_extrapolated(project, board, res_type, why):
+    pinned = {"Defaults": {"resType": [res_type, ["MatrixVector"]]}}
+    said = project.fold(pinned, board=board).summary["estimated_fmax_extrapolated"]
+    assert why in said if why else said is None
+
+
 def test_fits_counts_the_fifos_before_they_are_built(tmp_path, monkeypatch):
     project = Project(tmp_path, residual())
     keys = {"target_fps": 1e5, "board": "Pynq-Z1", "verify_steps": []}

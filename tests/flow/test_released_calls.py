@@ -6,6 +6,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike.backend.registers import Extras, Registers
 from finnlike.deploy.runtime.registers import RegisterMap
 from finnlike.deploy.shell import Cores
+from finnlike.devices import REFERENCE_FAMILY, Family
 from finnlike.flow.folding_file import FoldingFile
 from finnlike.layers.design import Design
 from finnlike.sim.parameters import register_writes
@@ -41,6 +42,31 @@ def test_probes_watch_the_wires_that_the_caller_names(project):
     stems = {edge.name: f"mine{at}" for at, edge in enumerate(partition.edges)}
     text = "\n".join(registers.probes(stems))
     assert text.count(".valid(mine") == text.count(".ready(mine") == len(stems) > 0
+
+
+def test_a_family_needs_only_the_released_fields():
+    names = [
+        "name",
+        "parts_file",
+        "speed_grade",
+        "max_clock_mhz",
+        "lut_inputs",
+        "multiplexer_luts",
+        "lut_ram",
+        "block_ram",
+        "ultra_ram",
+        "shift_register",
+        "packs_roms",
+        "dsp",
+        "overheads",
+        "factors_file",
+        "rtl_folders",
+        "yosys",
+        "bitstream",
+        "vitis_hls",
+    ]
+    family = Family(**{name: getattr(REFERENCE_FAMILY, name) for name in names})
+    assert family.delays.fitted and "7-series" in family.delays.extrapolated
 
 
 def test_cores_list_their_ports(project):
