@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from math import prod
 
 import numpy as np
@@ -16,7 +15,7 @@ from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Landing, Schedule
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store
-from finnlike.dataflow.stream import Ports, Stream, divisors, lane_counts
+from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
 from finnlike.devices.delay import Paths, table_read
 from finnlike.graph.types import Array, IntType, Shape, Tensor
@@ -26,6 +25,7 @@ from finnlike.layers.parts.constant_matrix import ConstantMatrix, operand_bits
 from finnlike.layers.parts.dsp_mac import DspMac
 from finnlike.layers.parts.fitted import Parts, _Fitted
 from finnlike.layers.parts.mac import Mac
+from finnlike.layers.parts.matrix_foldings import matrix_foldings
 from finnlike.layers.parts.pixel_batches import PixelBatches
 from finnlike.layers.parts.table_mac import TableMac
 from finnlike.layers.parts.threshold_search import ThresholdSearch
@@ -38,9 +38,6 @@ _FETCH_LATENCY = 2
 #: A matrix layer gives a result only every few cycles. For wider outputs it pays to have the
 #: thresholds apart, where they can have fewer lanes than it has.
 _MAX_FUSED_THRESHOLDS = 3
-#: The batches of pixels that the planner is offered, and the fewest weights in a word that they
-#: share. Below that, the buffers cost more than the narrower word saves.
-_BATCHES, _MIN_SHARED_WEIGHTS = (2, 4), 16
 #: The values of `res_type` that multiply in DSP blocks.
 _IN_DSP = ("dsp", "cascade")
 
@@ -161,36 +158,7 @@ class MatrixVector(_Fitted):
     # The choices that it offers
 
     def foldings(self, pins: Pins) -> Iterator[Folding]:
-        """Lanes go to one group's matrix first, then to whole groups, and then to whole pixels.
-
-        Pixels may also share the weights of a folded matrix.
-        """
-        groups, operands, results = self.weights.shape
-        pinned_pe, pinned_pixels = pins.get("pe"), pins.get("pixels")
-        simds = {*lane_counts(operands, pins.get("simd")), *lane_counts(operands // self.taps)}
-        tiles = [Folding(*n) for n in product(lane_counts(results, pinned_pe), sorted(simds))]
-        pinned_ways = pinned_pe // results if isinstance(pinned_pe, int) else None
-        for ways in lane_counts(groups, pinned_ways)[1:]:
-            tiles += [Folding(ways * results, simd) for simd in divisors(operands)]
-        yield from tiles
-        whole = Folding(groups * results, operands)
-        for pixels in lane_counts(self._row_pixels, pinned_pixels)[1:]:
-            yield whole._replace(pixels=pixels)
-        if isinstance(pinned_pixels, int) and pinned_pixels > 1:
-            batch = min(pinned_pixels, prod(self.pixels))
-            yield from (f._replace(pixels=batch) for f in tiles if f != whole)
-        elif not pins.keys() & {"pe", "simd"}:
-            yield from self._useful_batches(tiles)
-
-    def _useful_batches(self, tiles: list[Folding]) -> Iterator[Folding]:
-        """Those that leave no PE idle, and have few, since results are dear to buffer."""
-        groups, _, results = self.weights.shape
-        for f in tiles:
-            divides, is_narrow = groups * results % f.pe == 0, f.pe <= f.simd or groups > 1
-            if divides and is_narrow and f.pe * f.simd >= _MIN_SHARED_WEIGHTS:
-                for batched in (f._replace(pixels=n) for n in _BATCHES if n <= prod(self.pixels)):
-                    if (batches := self._batches(batched)) and batches.keeps_busy:
-                        yield batched
+        return matrix_foldings(self.weights.shape, self.taps, self.pixels, pins)
 
     def styles(self, f: Folding) -> Iterator[Folding]:
         """Bipolar weights need no multiplier, and a lone SIMD lane has nothing to cascade.
@@ -256,16 +224,17 @@ class MatrixVector(_Fitted):
         (x,), (y,) = self.streams(f)
         return x.bits, y.bits
 
-    def _landing(self, f: Folding, mac_latency: int) -> Landing:
+    def _landing(self, f: Folding) -> Landing:
         search_latency = self._search.latency if self._search else 0
         fetch_latency = _FETCH_LATENCY + self._source(f).decode_latency
-        return Landing(fetch_latency + mac_latency + search_latency, self._tiling(f).beats)
+        latency = fetch_latency + self._mac(f).latency + search_latency
+        return Landing(latency, self._tiling(f).beats)
 
     def schedule(self, f: Folding) -> Schedule:
         tiling, steps = self._tiling(f), self.cycles(f)
         if self._uses_graph(f):
             return self._constant.schedule(f, steps)
-        landing = self._landing(f, self._mac(f).latency)
+        landing = self._landing(f)
         if batches := self._batches(f):
             return batches.schedule(landing.cycles)
         per_vector = tiling.passes * tiling.beats  # only the first pass reads
@@ -375,6 +344,8 @@ class MatrixVector(_Fitted):
         if f.res_type != "table":
             width, depth = self._source(f).width, self._tiling(f).tiles
             paths["weights"] = table_read(width, depth, f.ram_style, family.lut_inputs)
+        if batches := self._batches(f):
+            paths |= batches.paths(*self._beat_bits(f), self._landing(f).cycles)
         return paths | self._mac(f).paths(family)
 
     def parts(self, f: Folding, family: Family) -> Parts:
@@ -398,7 +369,7 @@ class MatrixVector(_Fitted):
             "operands": Resources(ff=(2 + source.decode_latency) * x_width + weight_register),
             "control": sum(counters, Resources(lut=8, ff=8)),
         }
-        landing = self._landing(f, mac.latency)
+        landing = self._landing(f)
         if batches := self._batches(f):
             parts["operands"] += Resources(ff=-x_width)  # the buffer's read register is the first
             return parts | batches.parts(*self._beat_bits(f), landing.cycles, family)
@@ -411,7 +382,7 @@ class MatrixVector(_Fitted):
 
     def rtl(self, f: Folding) -> Module:
         source, mac = self._source(f), self._mac(f)
-        landing = self._landing(f, mac.latency)
+        landing = self._landing(f)
         images = {"weights": Image(source.words(), source.format.bits)}
         parameters: dict[str, Parameter] = {
             "PIXELS": f.pixels,
@@ -458,7 +429,7 @@ class MatrixVector(_Fitted):
             search, tables = self._search.hls(self._channels(f), self._block_price(f))
             constants, memories = constants | search, memories | tables
         if batches := self._batches(f):
-            latency = self._landing(f, self._mac(f).latency).cycles
+            latency = self._landing(f).cycles
             return batches.kernel(x, y, latency, constants, memories)
         replay = Ram(x, source.tiling.beats if source.tiling.passes > 1 else 1)
         return library_kernel("matrix_vector", constants, {"replay": replay, **memories})

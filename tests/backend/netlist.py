@@ -6,7 +6,8 @@ from finnlike.backend.rtl.manifest import TOP
 from finnlike.backend.synth import yosys
 
 #: By family: Yosys's models of its cells, and the options that avoid the cells which have none.
-#: There is no model of block RAM, and of the multipliers only one of the DSP48E1.
+#: There is no model of block RAM, and of the multipliers only one of the DSP48E1. An instance of
+#: the DSP48E2 stays in the netlist, for our own model.
 MODELS = {
     "xc7": ("xilinx/cells_sim.v", "-nobram"),
     "xcup": ("xilinx/cells_sim.v", "-nobram -nodsp"),
@@ -24,6 +25,7 @@ def write_netlist(design, family):
         f"{synth} -run {flow.memory_label}:check",
         "write_verilog -noattr mapped.v; design -reset; read_verilog mapped.v",
         f"read_verilog -defer -nooverwrite +/{models}",
+        *(["read_verilog -lib -nooverwrite +/xilinx/cells_xtra.v"] if family == "xcup" else []),
         f"hierarchy -check -top {TOP}",
         "proc; flatten -wb; opt_expr; opt_clean -purge; splitnets",
         "write_verilog -noattr ../netlist.v",

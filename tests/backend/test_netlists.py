@@ -6,6 +6,7 @@ Yosys can misread RTL that simulators accept, and drop a primitive's parameters 
 import pytest
 
 from finnlike.dataflow.folding import Folding
+from finnlike.sim.primitives import MODELS
 from tests.backend.netlist import write_netlist
 from tests.layers.bench import make_bench, random_cases
 from tests.layers.cases import CASES
@@ -13,11 +14,12 @@ from tests.layers.icarus import Icarus, needs_icarus
 from tests.layers.matrices import corners, dense, in_dsp, unrolled
 
 pytestmark = needs_icarus
+OUR_DSP48E2 = MODELS / "DSP48E2.sv", MODELS / "dsp_datapath.sv"
 
 
 def check(cases, family, folder):
     bench = make_bench(cases, folder, family)
-    netlist = Icarus(folder, write_netlist(folder, family))
+    netlist = Icarus(folder, write_netlist(folder, family), OUR_DSP48E2)
     free = bench.run(netlist)
     bench.check_values(free)
     bench.check_times(free)
@@ -34,6 +36,19 @@ def test_every_xilinx_primitive(tmp_path):
         *random_cases("Thresholds", 1),
     ]
     check(cases, "xc7", tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["xc7", "xcup"])
+def test_cascades_batches_and_tables(family, tmp_path):
+    cases = [
+        in_dsp(dense("INT8", "INT8", 18, 2, narrow=True), 2, 9, "cascade"),
+        in_dsp(dense("UINT2", "INT2", 2, 8), 8, 1),
+        in_dsp(dense("UINT8", "INT8", 3, 2), 1, 1),
+        (dense("UINT4", "INT4", 8, 4, frame=3), Folding(2, 4, 2, res_type="dsp")),
+        (dense("INT4", "INT4", 7, 2), Folding(1, 3, res_type="table")),
+    ]
+    check(cases, family, tmp_path)
 
 
 def test_the_ecp5s_carry_chain(tmp_path):

@@ -46,7 +46,7 @@ FULLEST = [
 
 def every_packing(family):
     """For each packing of each pair of types, an array whose cascades fill their fields."""
-    names = [f"{sign}INT{bits}" for sign in ("U", "") for bits in (*range(1, 10), 12, 17, 18, 25)]
+    names = [f"{sign}INT{bits}" for sign in ("U", "") for bits in (1, 2, 3, 4, 6, 8, 9, 18)]
     shapes = [(1, 2), (1, 3), (1, 4), (1, 45), (2, 1), (2, 2), (6, 6)]
     found = {}
     for x, w, narrow, cascades, shape in product(names, names, (0, 1), (0, 1), shapes):

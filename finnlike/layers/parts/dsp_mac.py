@@ -72,7 +72,7 @@ class DspMac(NamedTuple):
     def paths(self, family: Family) -> Paths:
         """A family's own block has a register on either side of its multiplier."""
         types = self.mac.x_type, self.mac.w_type
-        is_inferred = not _best_cascade(self, family.dsp)
+        is_inferred = not packings(*self._factors, family.dsp)
         products = logic_cost.multiplier_path(*types, "dsp", family) if is_inferred else Logic()
         return {"products": products, "accumulator": self.mac.adder_path}
 
@@ -149,11 +149,11 @@ def _best_cascade(array: DspMac, dsp: Dsp) -> Cascade | None:
         fitting = [packing for packing in fitting if packing.capacity > 1] or fitting
     if not fitting:
         return None
-    blocks = [array._blocks(packing) for packing in fitting]
-    densest = [packing for packing, n in zip(fitting, blocks, strict=True) if n == min(blocks)]
-    roomiest = max(densest, key=lambda packing: (packing.terms, packing.capacity))
+    densest = min(fitting, key=lambda p: (array._blocks(p), -p.terms, -p.capacity))
 
     def logic(cascade: Cascade) -> float:
         return memory_cost.as_luts(sum(array._parts_with(cascade).values(), Resources()))
 
-    return min(array._cascades(roomiest, dsp), key=logic)
+    # A longer cascade saves adders, but its last rank may cost more in registers.
+    *shorter, longest = array._cascades(densest, dsp)
+    return min(shorter[-1], longest, key=logic) if shorter else longest

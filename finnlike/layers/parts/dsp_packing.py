@@ -37,6 +37,7 @@ class Multiplicand(NamedTuple):
         return apart and -limit <= self.lo * ones and self.dtype.hi * ones < limit
 
 
+@cache
 def product_range(x: Multiplicand, w: Multiplicand) -> tuple[int, int]:
     corners = [a * b for a in (x.lo, x.dtype.hi) for b in (w.lo, w.dtype.hi)]
     return min(corners), max(corners)

@@ -12,6 +12,7 @@ from finnlike.dataflow.schedule import Read, Schedule, Wait, Write
 from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.stream import Stream
 from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
+from finnlike.devices.delay import Logic, Paths, memory_read
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
 from finnlike.layers.parts.fitted import Parts
@@ -104,6 +105,13 @@ class PixelBatches(NamedTuple):
 
     def gathered_bits(self, x_bits: int) -> int:
         return self.pixels * _HALVES * self.beats_in * x_bits
+
+    def paths(self, x_bits: int, y_bits: int, latency: int) -> Paths:
+        """Each buffer is read through a multiplexer."""
+        gathered = memory_read(*_memory(x_bits, _HALVES * self.beats_in))
+        landed = memory_read(*_memory(self.pixels * y_bits, self.places(latency)))
+        slicer, sender = Logic(luts=self.slices > 1), Logic(luts=1)
+        return {"operands": gathered + slicer, "results": landed + sender}
 
     def parts(self, x_bits: int, y_bits: int, latency: int, family: Family) -> Parts:
         """For streams with beats of these widths."""
