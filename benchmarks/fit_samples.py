@@ -61,6 +61,9 @@ class Sampler:
         return thresholds, np.tile(np.arange(2**bits), (channels, 1))
 
     def matrix_vector(self):
+        if self.number >= 36:
+            slow, wide, shallow = self._slow_matrix, self._wide_dsp_matrix, self._shallow_matrix
+            return self.in_turn(slow, wide, slow, wide, slow, shallow)()
         x, w = self.in_turn((1, 1), (4, 4), (2, 2), (8, 8), (1, 1), (8, 1), (4, 4), (1, 2), (8, 4))
         style = self.pick("folded", "folded", "folded", "blocks", "blocks", "unrolled")
         dsp = x >= 4 and w >= 4 and style != "unrolled" and self.pick(False, True)
@@ -85,6 +88,32 @@ class Sampler:
         layer = MatrixVector((4,), x_type, x_range, weights, xnor, 1, *self.pick((), steps, steps))
         memory = "block" if style == "blocks" else "distributed"
         return layer, Folding(pe, simd, ram_style=memory, res_type="dsp" if dsp else "lut")
+
+    def _dense(self, pixels, x, w, operands, results, groups=1):
+        top = 2 ** (w - 1) - 1
+        weights = self.rng.normal(0, top / 2.5, (groups, operands, results)).round().clip(-top, top)
+        x_type = IntType(x, x == 8)
+        return MatrixVector((pixels,), x_type, (x_type.lo, x_type.hi), weights.astype(int))
+
+    def _slow_matrix(self):
+        """Few lanes and long vectors, so that the memories are most of it."""
+        x, w = self.pick((4, 4), (8, 8), (2, 2), (8, 4))
+        if self.pick(False, False, True):
+            return self._dense(4, x, w, 9, 1, groups=self.pick(16, 64)), Folding()
+        layer = self._dense(4, x, w, self.pick(64, 150, 400), self.pick(4, 10, 32))
+        memory = "block" if layer.weights.size * w > 8000 else "distributed"
+        return layer, Folding(self.pick(1, 2), self.pick(1, 2, 5), ram_style=memory)
+
+    def _wide_dsp_matrix(self):
+        bits, pe, simd = self.pick(4, 8, 8), self.pick(2, 4), self.pick(8, 12, 18)
+        layer = self._dense(16, bits, bits, simd * self.pick(4, 9), pe * self.pick(2, 4))
+        style = self.pick("dsp", "cascade", "cascade")
+        return layer, Folding(pe, simd, pixels=self.pick(1, 2), res_type=style)
+
+    def _shallow_matrix(self):
+        layer = self._dense(1, self.pick(4, 6), self.pick(4, 6), self.pick(8, 16), self.pick(5, 8))
+        f = Folding(*layer.weights.shape[:0:-1])
+        return layer, f.with_knobs(pipelining=self.pick(*layer.pipelinings(f)[:-1]))
 
     def window(self):
         shape, k = self.image(), self.pick(3, 3, 3, 5, 1)
@@ -122,9 +151,25 @@ class Sampler:
         x, maximum = self.activation(), self.in_turn(True, False)
         return self.fold(Reduce((8, 16, 9), x, x if maximum else IntType(x.bits + 4), maximum), 96)
 
+    def _biased_thresholds(self):
+        biases = self.rng.normal(0, 20, self.pick(64, 256))
+        steps = np.sort(self.rng.uniform(-128, 127, self.pick(15, 100)))
+        levels = np.tile(abs(np.arange(len(steps) + 1) - 4), (len(biases), 1))
+        table = np.ceil(steps - biases[:, None]).astype(int), levels
+        return Thresholds((4, len(biases)), IntType(8, True), 127, *table, biases=biases), Folding()
+
+    def _shift_clip(self, layer):
+        return layer, Folding(self.pick(2, 8)).with_knobs(pipelining=self.pick(-1, -2))
+
     def thresholds(self):
+        if self.number >= 22:
+            x, ramp = IntType(self.pick(10, 14), True), np.arange(self.pick(16, 256))[None]
+            steps = (ramp[:, 1:] << x.bits - 10) - self.pick(0, 37)
+            return self._shift_clip(Thresholds((4, 8), x, x.hi, steps, ramp))
+        if self.number >= 20:
+            return self._biased_thresholds()
         x, bits = IntType(self.pick(8, 12, 16), True), self.in_turn(1, 2, 4, 4, 6, 3, 4)
-        channels = self.pick(8, 32, 64, 200)
+        channels = self.pick(8, 32, 64, 200) if self.number < 18 else 1
         steps, levels = self.threshold_table(channels, bits, 0, x.hi / 8)
         if self.number % 2:  # unevenly spaced, so that they need a table
             steps = np.sort(steps + self.rng.integers(-2, 3, steps.shape))
@@ -132,17 +177,29 @@ class Sampler:
         return self.fold(layer, 4 * x.bits, ram_style="block" if bits > 4 else "distributed")
 
     def requantize(self):
-        x, shift = IntType(self.pick(8, 14, 20), True), self.pick(10, 16, 24)
-        channels = self.in_turn(32, 1, 16, 64)
-        factor = self.rng.integers(1, 2 ** (shift - 2), channels)
-        bias = self.rng.integers(-(2 ** (shift + 5)), 2 ** (shift + 5), channels)
-        layer = Requantize((4, 64), x, factor, bias, 0, 255, shift, self.pick("up", "even"))
-        style = self.in_turn("lut", "divider", "lut", "dsp", "divider")
+        x, shift = IntType(self.pick(8, 14, 20), True), self.pick(10, 16, 24, 30)
+        channels = self.in_turn(32, 1, 16, 64, 128)
+        factor = self.rng.integers(1, 2 ** (shift - 4), channels)
+        bias = self.rng.integers(-(2 ** (shift // 2 + 6)), 2 ** (shift // 2 + 6), channels)
+        layer = Requantize((4, 128), x, factor, bias << shift // 2, 0, 255, shift)
+        style = self.in_turn("lut", "divider", "serial", "dsp", "fused", "serial", "lut")
+        if self.number >= 21:
+            return self._shift_clip(
+                replace(layer, factor=factor[:1] * 0 + 1, bias=bias[:1], shift=4)
+            )
+        if style == "serial":
+            return layer, Folding().with_knobs(digit_bits=self.pick(1, 1, 2, 4))
         if style == "divider":
-            layer = replace(layer, factor=factor // 16 + 1, ties="up")
-        return self.fold(layer, 2 * x.bits, res_type=style)
+            layer = replace(layer, factor=factor // 4 + 1)
+        else:
+            layer = replace(layer, ties=self.pick("up", "up", "even"))
+        return layer, Folding(self.pick(1, 2), res_type=style)
 
     def combine(self):
+        if self.number >= 4:
+            x, factors = IntType(8, True), self.rng.integers(1 << 17, 1 << 21, 3).tolist()
+            layer = Combine((4, 16), x, x, IntType(11, True), False, *factors, shift=20)
+            return layer, Folding(self.pick(1, 2, 4), res_type=self.in_turn("fused", "graph"))
         x, (a, b) = IntType(self.pick(4, 8), True), self.in_turn((1, 1), (1, 1), (181, 77), (0, 0))
         y = IntType(x.bits + ((a + b - 1).bit_length() if a else x.bits), True)
         return self.fold(Combine((4, 16), x, x, y, not a, a or 1, b or 1), 32)
@@ -197,14 +254,14 @@ class Sampler:
 
 #: How many samples of each kind there are.
 COUNTS = {
-    "matrix_vector": 36,
+    "matrix_vector": 54,
     "window": 18,
     "converter": 12,
-    "requantize": 20,
-    "thresholds": 18,
+    "requantize": 23,
+    "thresholds": 24,
     "pool": 6,
     "fifo": 12,
-    "combine": 4,
+    "combine": 8,
     "reduce": 3,
     "topk": 3,
     "concat": 2,
