@@ -17,7 +17,8 @@ from finnlike.layers.parts.fitted import calibrated
 from finnlike.tools.programs import in_parallel
 
 #: How strongly each factor is pulled towards the one that suits all of its layer's parts together.
-PRIOR = 0.05
+#: This much predicts best a sample that is left out.
+PRIOR = 0.005
 ROUNDS = 500
 #: The families that Yosys knows and that have a factors file of their own name. Others borrow one.
 FITTED = {

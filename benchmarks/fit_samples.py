@@ -181,7 +181,7 @@ class Sampler:
         channels = self.in_turn(32, 1, 16, 64, 128)
         factor = self.rng.integers(1, 2 ** (shift - 4), channels)
         bias = self.rng.integers(-(2 ** (shift // 2 + 6)), 2 ** (shift // 2 + 6), channels)
-        layer = Requantize((4, 128), x, factor, bias << shift // 2, 0, 255, shift)
+        layer = Requantize((4, max(channels, 8)), x, factor, bias << shift // 2, 0, 255, shift)
         style = self.in_turn("lut", "divider", "serial", "dsp", "fused", "serial", "lut")
         if self.number >= 21:
             return self._shift_clip(
