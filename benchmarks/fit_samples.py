@@ -61,6 +61,8 @@ class Sampler:
         return thresholds, np.tile(np.arange(2**bits), (channels, 1))
 
     def matrix_vector(self):
+        if self.number >= 54:
+            return self._table_matrix()
         if self.number >= 36:
             slow, wide, shallow = self._slow_matrix, self._wide_dsp_matrix, self._shallow_matrix
             return self.in_turn(slow, wide, slow, wide, slow, shallow)()
@@ -109,6 +111,11 @@ class Sampler:
         layer = self._dense(16, bits, bits, simd * self.pick(4, 9), pe * self.pick(2, 4))
         style = self.pick("dsp", "cascade", "cascade")
         return layer, Folding(pe, simd, pixels=self.pick(1, 2), res_type=style)
+
+    def _table_matrix(self):
+        bits, pe, simd = self.in_turn(4, 8, 2), self.pick(2, 4), self.pick(3, 4, 9)
+        layer = self._dense(4, bits, bits, simd * self.pick(2, 4), pe * self.pick(1, 2, 4))
+        return layer, Folding(pe, simd, res_type="table")
 
     def _shallow_matrix(self):
         layer = self._dense(1, self.pick(4, 6), self.pick(4, 6), self.pick(8, 16), self.pick(5, 8))
@@ -254,7 +261,7 @@ class Sampler:
 
 #: How many samples of each kind there are.
 COUNTS = {
-    "matrix_vector": 54,
+    "matrix_vector": 59,
     "window": 18,
     "converter": 12,
     "requantize": 23,

@@ -1,8 +1,8 @@
 """Whole designs under Yosys, beside their estimates; for an ECP5, placed and routed too.
 
 A design is CASE, CASE:FPS or CASE:FPS:PART, for a case of the model corpus. The exit status is 1 if
-a Xilinx estimate is off by more than 10% in LUTs, or by more than 5% and one block in BRAM or DSP,
-or if an ECP5 design routes below 100 MHz.
+an estimate is off by more than 10% in LUTs, or by more than 5% and one block in BRAM or DSP, or
+if an ECP5 design routes below 100 MHz.
 """
 
 import sys
@@ -23,7 +23,7 @@ from finnlike.flow import DataflowBuildConfig, build
 from finnlike.frontend import load_model
 from finnlike.tools.programs import in_parallel
 
-ECP5 = "LFE5U-85F-8BG381C"
+ECP5, ZU3 = "LFE5U-85F-8BG381C", "xczu3eg-sbva484-1-e"
 HEADLINE = (
     "cnv_w1a1:3000",
     "cnv_w1a1:10000",
@@ -37,6 +37,13 @@ OTHERS = (
     *("lenet_mnist_ort_int8", "resnet8_w4a4", "vgg10_radioml_w4a4", "finn_project_tfc"),
     *("seed_double_conv", "seed_double_conv_runtime", "seed_conv1x1_int8", "seed_views"),
     "seed_roi_align",
+)
+#: Designs on the other families that Yosys knows. They are not routed.
+FAMILIES = (
+    *(f"{case}:{ZU3}" for case in ("tfc_w2a2:100000", "lenet_mnist_ort_int8:5000")),
+    *(f"{case}:{ZU3}" for case in ("kws_w3a3:20000", "resnet8_w4a4:200")),
+    *(f"{case}:{ECP5}" for case in ("tfc_w1a1:100000", "lenet_mnist_ort_int8:1000")),
+    *(f"{case}:{ECP5}" for case in ("lenet_mnist_w4a4:2000", "jet_tagging_w6a6:1000000")),
 )
 
 
@@ -73,7 +80,7 @@ def is_close(used, estimate):
     )
 
 
-def measure(name, partition, device, estimate, by_layer):
+def measure(name, partition, device, estimate, by_layer, routes):
     """The design's rows of the table, and whether it passes."""
     rows = []
     if by_layer:
@@ -87,9 +94,9 @@ def measure(name, partition, device, estimate, by_layer):
             stitch(partition, Path(folder), device.family)
             total = yosys.resources(Path(folder), device.family)
     passes, clock = is_close(total, estimate), ""
-    if device.family == "ecp5":
+    if routes and device.family == "ecp5":
         mhz = route(partition, device, clock_ns=10).fmax_mhz
-        passes, clock = mhz >= 100, f"{mhz:.0f}"
+        passes, clock = passes and mhz >= 100, f"{mhz:.0f}"
     return [*rows, [*row(name, total, estimate), clock]], passes
 
 
@@ -97,16 +104,20 @@ def main():
     parser = figures.parser(__doc__)
     parser.add_argument("designs", nargs="*", default=HEADLINE)
     parser.add_argument("--others", action="store_true", help="the rest of the 7-series corpus")
+    parser.add_argument("--families", action="store_true", help="UltraScale+ and ECP5 designs")
     parser.add_argument("--layers", action="store_true", help="layer by layer, not flattened")
     args = parser.parse_args()
     table_name, names = ("other-designs", OTHERS) if args.others else ("designs", args.designs)
-    plans = {name: planned(name) for name in names}
-    results = in_parallel(lambda name: measure(name, *plans[name], args.layers), plans)
-    columns = ["Design", "LUT", "FF", "BRAM18", "URAM", "DSP", "LUT error", "Routed MHz"]
+    if args.families:
+        table_name, names = "family-designs", FAMILIES
+    plans, routes = {name: planned(name) for name in names}, not args.families
+    results = in_parallel(lambda name: measure(name, *plans[name], args.layers, routes), plans)
+    columns = ["Design", "LUT", "FF", "BRAM18", "URAM", "DSP", "LUT error"]
+    columns += ["Routed MHz"] if routes else []
     with figures.Table(table_name, columns, args.write) as table:
         for rows, _ in results:
             for cells in rows:
-                table.add(*cells)
+                table.add(*cells[: len(columns)])
     return not all(passes for _, passes in results)
 
 

@@ -310,9 +310,7 @@ def _roundest(least: Array, greatest: Array, most_zeros: int) -> tuple[Array, Ar
 
     That power is the greatest that leaves every channel a bias.
     """
-    least, greatest = (
-        np.clip(bound, -(1 << MAX_BITS), 1 << MAX_BITS) for bound in (least, greatest)
-    )
+    least, greatest = np.maximum(least, -(1 << MAX_BITS)), np.minimum(greatest, 1 << MAX_BITS)
 
     def moved(zeros: int) -> tuple[Array, Array]:
         return -(-least >> zeros << zeros), greatest >> zeros << zeros
