@@ -18,7 +18,6 @@ ZYNQ = "xc7z020clg400-1"
 DESIGNS = (
     f"cnv_w1a1:5000:{ZYNQ}:5",
     f"lenet_mnist_w4a4:10000:{ZYNQ}:5",
-    f"tfc_w1a1:1000000:{ZYNQ}:5",
     f"lenet_mnist_w4a4:2000:{ECP5}:10",
     f"tfc_w1a1:100000:{ECP5}:10",
 )

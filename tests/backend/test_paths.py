@@ -9,6 +9,8 @@ from finnlike.backend.rtl.stitch import stitch
 from finnlike.backend.synth import yosys
 from finnlike.dataflow.design import Partition
 from finnlike.dataflow.folding import Folding
+from finnlike.graph.types import IntType
+from finnlike.layers.window import Window
 from tests.flow.helpers import Project, residual
 from tests.layers.bench import placed
 from tests.layers.matrices import dense
@@ -41,3 +43,13 @@ def test_no_ready_path_runs_through_a_design(tmp_path):
     found = yosys.run_script(project.out / "stitched_ip", [FLATTEN, cone]) / "cone.txt"
     reached = set(found.read_text().split())
     assert f"{TOP}/Combine_0_y0_ready" in reached and f"{TOP}/s_axis_0_tready" not in reached
+
+
+def test_no_comparison_or_sum_lies_before_a_windows_handshakes(tmp_path):
+    window = Window((1, 6, 6, 2), IntType(2), (3, 3), pads=(1, 1, 1, 1))
+    stitch(Partition([*placed((window, Folding()))]), tmp_path, "versal")
+    handshakes = "o:s_axis_0_tready w:Window_0.step %u %cie*"
+    script = [FLATTEN, f"tee -q -o ../cone.txt dump {handshakes}"]
+    cone = (yosys.run_script(tmp_path, script) / "cone.txt").read_text()
+    cells = set(re.findall(r"^ *cell \$(?:logic_)?(\w+)", cone, re.MULTILINE))
+    assert {"and", "or"} <= cells <= {"and", "or", "not"}
