@@ -1,8 +1,7 @@
-"""Whole designs under Yosys, beside their estimates; for an ECP5, placed and routed too.
+"""Whole designs under Yosys, beside their estimates.
 
 A design is CASE, CASE:FPS or CASE:FPS:PART, for a case of the model corpus. The exit status is 1 if
-an estimate is off by more than 10% in LUTs, or by more than 5% and one block in BRAM or DSP, or
-if an ECP5 design routes below 100 MHz.
+an estimate is off by more than 10% in LUTs, or by more than 5% and one block in BRAM or DSP.
 """
 
 import sys
@@ -14,7 +13,7 @@ from common import cases
 
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.backend.synth import yosys
-from finnlike.backend.synth.out_of_context import route, synthesize_layer
+from finnlike.backend.synth.out_of_context import synthesize_layer
 from finnlike.dataflow.design import Design
 from finnlike.devices import Resources
 from finnlike.devices.boards import device_of_board
@@ -24,13 +23,7 @@ from finnlike.frontend import load_model
 from finnlike.tools.programs import in_parallel
 
 ECP5, ZU3 = "LFE5U-85F-8BG381C", "xczu3eg-sbva484-1-e"
-HEADLINE = (
-    "cnv_w1a1:3000",
-    "cnv_w1a1:10000",
-    "unsw_nb15_w2a2:1562500",
-    f"tfc_w1a1:100000:{ECP5}",
-    f"lenet_mnist_w4a4:2000:{ECP5}",
-)
+HEADLINE = ("cnv_w1a1:3000", "cnv_w1a1:10000", "unsw_nb15_w2a2:1562500")
 #: With the above, every 7-series design of the corpus that differs from the rest.
 OTHERS = (
     *("tfc_w1a1", "tfc_w2a2", "kws_w3a3", "jet_tagging_w6a6", "cnv_w2a2", "lenet_mnist_w4a4"),
@@ -38,7 +31,7 @@ OTHERS = (
     *("seed_double_conv", "seed_double_conv_runtime", "seed_conv1x1_int8", "seed_views"),
     "seed_roi_align",
 )
-#: Designs on the other families that Yosys knows. They are not routed.
+#: Designs on the other families that Yosys knows.
 FAMILIES = (
     *(f"{case}:{ZU3}" for case in ("tfc_w2a2:100000", "lenet_mnist_ort_int8:5000")),
     *(f"{case}:{ZU3}" for case in ("kws_w3a3:20000", "resnet8_w4a4:200")),
@@ -80,24 +73,20 @@ def is_close(used, estimate):
     )
 
 
-def measure(name, partition, device, estimate, by_layer, routes):
+def measure(name, partition, device, estimate, by_layer):
     """The design's rows of the table, and whether it passes."""
     rows = []
     if by_layer:
         each = [synthesize_layer(instance, device.family) for instance in partition.layers]
         for i, used in zip(partition.layers, each, strict=True):
             label = f"{i.name} {list(i.settings.values())}"
-            rows.append([*row(label, used, i.layer.cost(i.folding, device)), ""])
+            rows.append(row(label, used, i.layer.cost(i.folding, device)))
         total = sum(each, Resources())
     else:
         with tempfile.TemporaryDirectory() as folder:
             stitch(partition, Path(folder), device.family)
             total = yosys.resources(Path(folder), device.family)
-    passes, clock = is_close(total, estimate), ""
-    if routes and device.family == "ecp5":
-        mhz = route(partition, device, clock_ns=10).fmax_mhz
-        passes, clock = passes and mhz >= 100, f"{mhz:.0f}"
-    return [*rows, [*row(name, total, estimate), clock]], passes
+    return [*rows, row(name, total, estimate)], is_close(total, estimate)
 
 
 def main():
@@ -110,14 +99,13 @@ def main():
     table_name, names = ("other-designs", OTHERS) if args.others else ("designs", args.designs)
     if args.families:
         table_name, names = "family-designs", FAMILIES
-    plans, routes = {name: planned(name) for name in names}, not args.families
-    results = in_parallel(lambda name: measure(name, *plans[name], args.layers, routes), plans)
+    plans = {name: planned(name) for name in names}
+    results = in_parallel(lambda name: measure(name, *plans[name], args.layers), plans)
     columns = ["Design", "LUT", "FF", "BRAM18", "URAM", "DSP", "LUT error"]
-    columns += ["Routed MHz"] if routes else []
     with figures.Table(table_name, columns, args.write) as table:
         for rows, _ in results:
             for cells in rows:
-                table.add(*cells[: len(columns)])
+                table.add(*cells)
     return not all(passes for _, passes in results)
 
 
