@@ -12,7 +12,7 @@ import figures
 from common import MODELS, Case, report
 
 #: A build is stopped at these limits.
-CPU_SECONDS, ADDRESS_SPACE = 400, 8 << 30
+CPU_SECONDS, ADDRESS_SPACE = 200, 8 << 30
 
 
 def case(model, board, clock_ns, fps, **config):
