@@ -28,6 +28,7 @@ from finnlike.layers.combine import Combine
 from finnlike.layers.fifo import Fifo
 from finnlike.layers.matrix_vector import MatrixVector
 from finnlike.layers.requantize import Requantize
+from finnlike.layers.window import Window
 
 #: For each family: the part to route on, and the period that the placer is asked for.
 PARTS = {"xc7": ("xc7z020clg400-1", 5), "ecp5": ("LFE5U-85F-6BG381C", 8)}
@@ -84,13 +85,16 @@ def demo(fps, device):
 
 
 def alone(layer, folding):
-    """A shallow layer gets a register before it, since no path from an ECP5's port is timed."""
+    """No path to an ECP5's port is timed. So where one matters, a register stands at that port."""
     instance = instance_of(layer, folding)
     instance.name = f"{type(layer).__name__}_0"
-    if not folding.pipelining:
-        return Partition([instance])
-    register = Fifo.on(layer.inputs[0].shape, *instance.streams.inputs, depth=1)
-    return Partition([Instance("Fifo_0", register, ["port"], instance.inputs), instance])
+    if isinstance(layer, Window):
+        register = Fifo.on(layer.outputs[0].shape, *instance.streams.outputs, depth=1)
+        return Partition([instance, Instance("Fifo_0", register, instance.outputs, ["port"])])
+    if folding.pipelining:
+        register = Fifo.on(layer.inputs[0].shape, *instance.streams.inputs, depth=1)
+        return Partition([Instance("Fifo_0", register, ["port"], instance.inputs), instance])
+    return Partition([instance])
 
 
 def designs(device):
