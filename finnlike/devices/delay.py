@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 #: A design of up to this many LUTs has no wires that its size makes longer.
 _COMPACT_LUTS = 500
-_LUT_RAM_DEPTH = 32
+#: The words of a memory that need no multiplexer, in LUTs and in a block of a usual shape.
+_LUT_RAM_DEPTH, _BLOCK_DEPTH = 32, 512
 
 
 class Logic(NamedTuple):
@@ -71,7 +72,8 @@ def table_read(width: float, depth: float, style: str, lut_inputs: int) -> Logic
     """The same of a ROM, with the multiplexer of a deep one's blocks."""
     if style == "distributed":
         return lut_table(width, depth, lut_inputs)
-    return Logic(block_rams=1, luts=1)
+    banks = max(depth / _BLOCK_DEPTH, 1)
+    return Logic(block_rams=1, luts=log2(banks) / 2)
 
 
 def lut_table(width: float, depth: float, lut_inputs: int) -> Logic:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log2
 
 import numpy as np
 
@@ -113,12 +112,9 @@ class Combine(_Lanewise):
         """Unless it is pipelined, a lane has no register inside."""
         if pipelined := self._pipelined(f):
             return super().paths(f, family) | pipelined.paths(f.res_type, family)
-        adder, multiplications = carry_chain(self._term_type.bits), list(self._multiplications(f))
-        if f.res_type == "dsp":
-            product = Logic(dsps=bool(multiplications))
-        else:  # rows that synthesis compresses to two, and then adds
-            rows = max((min(a.bits, b.bits) for a, b in multiplications), default=0)
-            product = Logic(luts=log2(rows + 1)) + adder * bool(rows)
+        adder, terms = carry_chain(self._term_type.bits), self._multiplications(f)
+        products = (logic_cost.multiplier_path(*term, f.res_type, family) for term in terms)
+        product = max(products, key=family.delays.ns, default=Logic())
         join = Logic() if self.multiply else adder + Logic(luts=bool(self.selects))
         return super().paths(f, family) | {"product and sum": product + join}
 

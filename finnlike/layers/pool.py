@@ -89,7 +89,8 @@ class _Pooling(_Fitted):
         return geometry.slots * geometry.pixels * geometry.channels * self.y_type.bits
 
     def paths(self, f: Folding, family: Family) -> Paths:
-        stored = Logic(block_rams=f.ram_style == "block" and self._geometry(f).slots > 1)
+        in_blocks = f.ram_style == "block" and self._geometry(f).slots > 1
+        stored = Logic(block_rams=1, luts=1) * in_blocks  # the wire back to it counts as a LUT
         operator = carry_chain(self.y_type.bits) + Logic(luts=1 + self.maximum)
         return super().paths(f, family) | {"running result": stored + operator}
 
