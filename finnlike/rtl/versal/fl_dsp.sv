@@ -25,7 +25,7 @@ module fl_dsp #(
   localparam int EXTRA = LATE ? 1 : 0, C_RANKS = CASCADED ? 0 : 1;
   wire load = valid || !ACCUMULATES;
   wire [2:0] z = CASCADED ? 3'b001 : ACCUMULATES && !first ? 3'b010 : 3'b011;
-  wire [8:0] opmode = {{2{CASCADED}}, z, 4'b01_01};
+  wire [8:0] opmode = {CASCADED ? 2'b11 : 2'b00, z, 4'b01_01};
   wire [57:0] whole;
   assign p = whole[47:0];
 

@@ -27,6 +27,7 @@ module fl_dsp #(
   // where Z has PCIN.
   localparam int EXTRA = LATE ? 1 : 0;
   wire load = valid || !ACCUMULATES;
+  wire [1:0] w = CASCADED ? 2'b11 : 2'b00;
   wire [2:0] z = CASCADED ? 3'b001 : ACCUMULATES && !first ? 3'b010 : 3'b011;
 
   DSP48E2 #(
@@ -36,7 +37,7 @@ module fl_dsp #(
   ) dsp (
     .CLK(clk), .D(d), .A({{3{a[26]}}, a}), .B(b[17:0]), .C(c), .P(p),
     .PCIN(cascade_in[47:0]), .PCOUT(cascade_out[47:0]), .INMODE(5'b01100),
-    .OPMODE({{2{CASCADED}}, z, 4'b01_01}), .ALUMODE({3'b0, INVERT_C}),
+    .OPMODE({w, z, 4'b01_01}), .ALUMODE({3'b0, INVERT_C}),
     .CARRYIN(CARRY), .CARRYINSEL(3'b0), .ACIN(30'b0), .BCIN(18'b0), .CARRYCASCIN(1'b0),
     .MULTSIGNIN(1'b0),
     .CEA1(1'b1), .CEA2(1'b1), .CEAD(1'b1), .CEB1(1'b1), .CEB2(1'b1), .CEC(1'b1), .CED(1'b1),
