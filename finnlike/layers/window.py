@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.folding import PIPELINING, Folding, Pins
 from finnlike.dataflow.kernel import Constant, Kernel, Ram
 from finnlike.dataflow.module import Bits, Module, Parameter
 from finnlike.dataflow.schedule import Schedule
@@ -25,6 +25,8 @@ from finnlike.layers.parts.window_schedule import image_schedule
 
 #: The most windows per beat that the search offers by itself.
 _MAX_PIXELS = 64
+#: A register slice for a wider output would cost about as much as the window's whole control.
+_WIDEST_SLICE_BITS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Window(_Fitted):
     #: as the planes of a volume.
     tight: bool = False
 
-    knobs = ("simd", "taps", "pixels", "ram_style")
+    knobs = ("simd", "taps", "pixels", "ram_style", PIPELINING)
     ram_styles = ("distributed", "block", "ultra")
     only_copies = True
 
@@ -98,6 +100,10 @@ class Window(_Fitted):
                     if 1 < x_pixels <= width:
                         yield Folding(simd=x_pixels * channels, taps=kh * kw, pixels=pixels)
 
+    def pipelinings(self, f: Folding) -> tuple[int, ...]:
+        """1 adds a register slice, so that the next layer's ready does not reach the loops."""
+        return (0, 1) if self.streams(f).outputs[0].bits <= _WIDEST_SLICE_BITS else (0,)
+
     def _geometry(self, f: Folding) -> WindowGeometry:
         key = f.simd, f.taps, f.pixels
         if key not in self._geometries:
@@ -125,7 +131,7 @@ class Window(_Fitted):
         return self.shape[0] * max(geometry.image, geometry.loops.iterations + geometry.idle_cycles)
 
     def schedule(self, f: Folding) -> Schedule:
-        return image_schedule(self._geometry(f)).repeat(self.shape[0])
+        return image_schedule(self._geometry(f), f.pipelining > 0).repeat(self.shape[0])
 
     def buffer_bits(self, f: Folding) -> int:
         return self._geometry(f).capacity * f.simd * self.dtype.bits
@@ -134,7 +140,8 @@ class Window(_Fitted):
         geometry, word = self._geometry(f), self.streams(f).inputs[0].bits
         position, address = clog2(geometry.image + geometry.capacity), clog2(geometry.depth)
         read = memory_read(word, geometry.depth, f.ram_style)
-        paths = {"position": Logic(luts=3) + carry_chain(position), "read": read + Logic(luts=1)}
+        stall = Logic(luts=2 if f.pipelining else 4)
+        paths = {"position": stall + carry_chain(position), "read": read + Logic(luts=1)}
         if geometry.banks > 1:
             next_bank = Logic(luts=1) + carry_chain(clog2(geometry.banks))
             rotation = Logic(luts=clog2(geometry.banks) / family.select_bits_per_lut)
@@ -157,6 +164,8 @@ class Window(_Fitted):
                 lut=3 * clog2(height * width) + f.taps, ff=16 + 3 * position
             )
             parts["padding" if banks == 1 else "registered padding"] = Resources(lut=beat)
+        if f.pipelining:
+            parts["slice"] = memory_cost.fifo(beat, 2, "distributed", family)
         if banks > 1:
             rotator_levels = clog2(banks) / family.select_bits_per_lut
             parts["turns"] = Resources(lut=banks * word * max(rotator_levels, 1), ff=beat)
@@ -179,6 +188,7 @@ class Window(_Fitted):
             "STRIDES": Bits.packed(loops.strides),
             "DEPTH": geometry.depth,
             "STYLE": f.ram_style,
+            "SLICED": f.pipelining > 0,
             "HOPS": Bits.packed(rows % geometry.depth for rows in hops),
         }
         return Module("fl_window", parameters)

@@ -8,10 +8,12 @@ from finnlike.layers.parts.window_geometry import WindowGeometry
 _WRITER, _READER = 0, 1
 
 
-def image_schedule(geometry: WindowGeometry) -> Schedule:
+def image_schedule(geometry: WindowGeometry, sliced: bool) -> Schedule:
     steps, image = geometry.loops.iterations, geometry.image
-    stages = 1 if geometry.banks == 1 else 2
-    write = Write.into(stages, Steps(steps), steps, stages, turnaround=0, machine=_READER)
+    stages = 2 if sliced or geometry.banks > 1 else 1
+    # A register slice holds one beat more, and frees its place a cycle later.
+    places, turnaround = (stages + 1, 1) if sliced else (stages, 0)
+    write = Write.into(places, Steps(steps), steps, stages, turnaround, machine=_READER)
     waits = _wait_for_words(geometry), _wait_for_room(geometry)
     return Schedule((image, steps), (Read(Steps(image)),), (write,), waits)
 

@@ -10,7 +10,7 @@
 // finnlike/layers/window.py, derives the loops, the distances and the depth of the ring.
 //
 // One beat per cycle on each side. Latency 2 from the last word that a beat needs, 3 with
-// several banks. No combinational path between the ports.
+// several banks or SLICED. No combinational path between the ports.
 `default_nettype none
 
 module fl_window #(
@@ -50,6 +50,7 @@ module fl_window #(
   // row, group, column, row.
   parameter logic [191:0] COUNTS = {32'd2, 32'd2, 32'd1, 32'd3, 32'd3, 32'd1},
   parameter logic [191:0] STRIDES = {32'd4, 32'd1, 32'd1, 32'd4, 32'd1, 32'd1},
+  parameter bit SLICED = 0,                    // y_ready ends at a register slice
   // The ring.
   parameter int BANKS = 1,                     // memories; position p is in bank p mod BANKS
   parameter int DEPTH = 16,                    // words of each
@@ -265,18 +266,19 @@ module fl_window #(
   end
 
   // The memories' read registers are the first output stage. A rotator gets a second behind it.
+  // With room for two beats, that stage keeps a distant reader's ready away from the loops.
   logic fetched, taken;
   assign room = !fetched || taken;
   always_ff @(posedge clk)
     if (rst) fetched <= 1'b0;
     else if (room) fetched <= beat_is_in;
 
-  if (BANKS == 1) begin : gen_direct
+  if (BANKS == 1 && !SLICED) begin : gen_direct
     assign y_valid = fetched;
     assign taken = y_ready;
     assign y_data = beat;
   end else begin : gen_registered
-    fl_fifo #(.WIDTH(BEAT_BITS), .DEPTH(1)) result (
+    fl_fifo #(.WIDTH(BEAT_BITS), .DEPTH(SLICED ? 2 : 1)) result (
       .clk, .rst, .x_valid(fetched), .x_ready(taken), .x_data(beat), .y_valid, .y_ready, .y_data);
   end
 
