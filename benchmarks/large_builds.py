@@ -7,6 +7,7 @@ import sys
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
 import figures
 from common import MODELS, Case, report
@@ -40,21 +41,33 @@ BUILDS = {
 }
 
 
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: int
+    finished: bool
+
+    def cells(self):
+        return f"{self.seconds:.1f}{'' if self.finished else ', unfinished'}", self.megabytes
+
+
 def limit_resources():
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
 
 
 def measure(case, output, source=None):
-    """CPU seconds and peak megabytes, by the package in `source`. None if the build fails."""
+    """What a build takes, by the package in `source` if that is given."""
     outputs = ["estimate_reports", "stitched_ip"]
-    command = case.build_command(output, generate_outputs=outputs, verify_steps=[])
+    _, *arguments = case.build_command(output, generate_outputs=outputs, verify_steps=[])
+    command = [sys.executable, "-m", "finnlike", "build", *arguments]
     environment = os.environ | ({"PYTHONPATH": str(source.resolve())} if source else {})
     with output.with_suffix(".log").open("w") as log:
         options = {"stdout": log, "stderr": log, "preexec_fn": limit_resources}
         process = subprocess.Popen(command, env=environment, cwd=output.parent, **options)
     _, status, usage = os.wait4(process.pid, 0)
-    return None if status else (usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
+    if status:
+        print(output.with_suffix(".log").read_text()[-500:], file=sys.stderr)
+    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, finished=not status)
 
 
 def main():
@@ -69,19 +82,13 @@ def main():
         for name in (name for name in BUILDS if fnmatch(name, options.pattern)):
             with tempfile.TemporaryDirectory() as scratch:
                 output = Path(scratch) / "now"
-                if not (now := measure(BUILDS[name], output)):
-                    sys.exit(f"{name} fails:\n{output.with_suffix('.log').read_text()[-2000:]}")
-                cells = [
-                    "yes" if report(output, "summary")["fits"] else "no",
-                    f"{now[0]:.1f}",
-                    now[1],
-                ]
+                if not (now := measure(BUILDS[name], output)).finished:
+                    sys.exit(f"{name} did not build.")
+                cells = ["yes" if report(output, "summary")["fits"] else "no", *now.cells()]
                 if options.against:
                     before = measure(BUILDS[name], Path(scratch) / "before", options.against)
-                    if before:
-                        cells += [f"{before[0]:.1f}", before[1], f"{now[0] / before[0]:.2f}"]
-                    else:
-                        cells += ["is stopped", "", ""]
+                    ratio = f"{now.seconds / before.seconds:.2f}" if before.finished else ""
+                    cells += [*before.cells(), ratio]
                 table.add(name, *cells)
 
 
