@@ -162,7 +162,7 @@ class RegisterMap:
             for p in self.parameters
             for key in ("values", "index")
         }
-        np.savez_compressed(folder / ARRAYS_FILE, **arrays)
+        np.savez(folder / ARRAYS_FILE, **arrays)
 
     @classmethod
     def load(cls, folder: Path) -> RegisterMap:
