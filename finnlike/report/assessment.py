@@ -158,7 +158,7 @@ class Assessment:
             cause = f"its data sheet allows at most {amount(ceiling)} MHz"
         elif device and self._routed_mhz and 1000 / self._clock_ns > self._routed_mhz:
             cause = f"routed, the design reaches {amount(self._routed_mhz)} MHz"
-        elif device and not self._routed_mhz and 1000 / self._clock_ns > self._fmax.mhz:
+        elif device and not self._routed_mhz and self._fmax.rules_out(1000 / self._clock_ns):
             mhz, layer, path, _ = self._fmax
             cause = f"the design is estimated to reach {amount(mhz)} MHz, by {layer} ({path})"
         else:

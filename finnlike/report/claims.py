@@ -39,9 +39,11 @@ def clock(summary: Summary) -> str | None:
         return None
     critical = summary["estimated_critical_path"]
     text = (
-        f"about {summary['estimated_fmax_mhz']:,.0f} MHz at most, "
+        f"about {summary['estimated_fmax_mhz']:,.0f} MHz, "
         f"limited by {critical['layer']} ({critical['path']})"
     )
+    if summary["estimated_fmax_mhz"] < summary["clock_mhz"]:
+        text += f", so timing may not close at {amount(summary['clock_mhz'])} MHz"
     why = summary["estimated_fmax_extrapolated"]
     return f"{text}; extrapolated, since {why}" if why else text
 

@@ -9,6 +9,8 @@ from finnlike.plan import estimate
 
 #: The fit is taken to hold for designs up to this many times its largest.
 _REACH = 4
+#: The model may err by 20% of the true clock, which can thus be this many times the estimate.
+_MOST_ERROR = 1.25
 
 
 class ClockEstimate(NamedTuple):
@@ -18,6 +20,10 @@ class ClockEstimate(NamedTuple):
     path: str
     #: Why no routed design backs the figure, if none does.
     extrapolated: str | None
+
+    def rules_out(self, mhz: float) -> bool:
+        """Whether a clock lies further above the estimate than the model's error explains."""
+        return mhz > self.mhz * _MOST_ERROR
 
 
 def estimate_clock(layers: Sequence[Instance], device: Device | None) -> ClockEstimate:

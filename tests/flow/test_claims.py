@@ -128,7 +128,7 @@ def test_a_routed_clock_that_is_too_slow_misses_the_target(project):
     assert summarize(model, cfg, routed_mhz=99)["target_met"] is False
 
 
-def test_a_clock_above_the_estimate_misses_the_target_unless_routing_reaches_it(project, capsys):
+def test_a_clock_far_above_the_estimate_is_missed_unless_routing_reaches_it(project, capsys):
     keys = {"board": "Pynq-Z1", "synth_clk_period_ns": 2.5}
     result = project.build(**keys)
     summary, printed = result.summary, flat(capsys.readouterr().out)
@@ -138,6 +138,20 @@ def test_a_clock_above_the_estimate_misses_the_target_unless_routing_reaches_it(
     estimate = f"about {summary['estimated_fmax_mhz']:.0f} MHz"
     assert estimate in printed and estimate in (project.out / "report" / "index.html").read_text()
     assert summarize(final_model(project.out), project.config(**keys), routed_mhz=401)["target_met"]
+
+
+def test_a_clock_within_the_error_of_the_estimate_gets_only_a_remark(project, capsys):
+    mhz = project.build(board="Pynq-Z1", synth_clk_period_ns=2.5).summary["estimated_fmax_mhz"]
+    stored = {
+        "folding_config_file": project.write("f.json", project.read("auto_folding_config.json"))
+    }
+    for times, met, remarked in ((0.99, True, False), (1.2, True, True), (1.3, False, True)):
+        capsys.readouterr()
+        result = project.build(
+            board="Pynq-Z1", synth_clk_period_ns=1000 / mhz / times, target_fps=1e5, **stored
+        )
+        assert (result.summary["estimated_fmax_mhz"], result.summary["target_met"]) == (mhz, met)
+        assert ("may not close" in flat(capsys.readouterr().out)) == remarked
 
 
 @pytest.mark.parametrize(
