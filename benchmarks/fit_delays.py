@@ -40,6 +40,8 @@ PRIORS = {
 }
 #: An unknown that is e times its prior weighs as much as a sample that is off by this share.
 PRIOR_WEIGHT = 0.15
+#: A carry has wires of its own, so its cell's delay is exact, and the fit may hardly move it.
+PRIOR_WEIGHTS = np.array([10 if name == "carry_bits" else PRIOR_WEIGHT for name in UNKNOWNS])
 ROUNDS, STEP = 200, 0.1
 
 #: The layers of fit_samples.py that are routed: by kind, the first so many that are small.
@@ -125,7 +127,7 @@ def fit(descriptions, routed_ns, priors):
 
     def residuals(logs):
         errors = np.log(periods(priors * np.exp(logs), descriptions) / routed_ns)
-        return np.append(errors, PRIOR_WEIGHT * logs)
+        return np.append(errors, PRIOR_WEIGHTS * logs)
 
     logs, nudges = np.zeros(len(priors)), 1e-4 * np.eye(len(priors))
     for _ in range(ROUNDS):

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import log2
+from math import inf, log2
 from operator import mul
 from pathlib import Path
 from typing import NamedTuple
@@ -104,6 +104,8 @@ class DelayModel:
     by_grade: Mapping[str, float] = field(default_factory=dict)
     #: If the delays were not fitted to this family: where they come from.
     extrapolated: str | None = None
+    #: A net with more loads has its driver copied. Vivado does that, and nextpnr does not.
+    most_loads: float = inf
 
     @cached_property
     def fitted(self) -> dict[str, float]:
@@ -115,6 +117,8 @@ class DelayModel:
 
     def ns(self, logic: Logic) -> float:
         """From a clock edge through this logic to the next register's setup, in a small design."""
+        if logic.spread**2 > self.most_loads:
+            logic = logic._replace(spread=self.most_loads**0.5)
         return self.scale * (self.fitted["registers"] + sum(map(mul, logic, self._each)))
 
     def stretch(self, luts: float) -> float:

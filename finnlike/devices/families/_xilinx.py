@@ -45,7 +45,7 @@ _CELLS = {
 def scaled_delays(share: float) -> DelayModel:
     """For a later family, which no open tool routes."""
     basis = f"no open tool routes this family, so its delays are {share:.0%} of those of 7-series"
-    return DelayModel(DELAYS.file, share, extrapolated=basis)
+    return DelayModel(DELAYS.file, share, extrapolated=basis, most_loads=1000)
 
 
 def multiplexer_luts(inputs: int) -> int:

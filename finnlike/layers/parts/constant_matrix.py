@@ -114,18 +114,18 @@ class ConstantMatrix:
         bits = float(self._operand_bits.mean())
         return adder_graph.parts(self._digits, self.weights.shape, bits, self.sum_bits)
 
-    def _flip_flops(self, f: Folding) -> float:
-        """Those of one pixel's graph, before its results."""
-        before_results = range(1, self._levels)
-        kept = before_results[::-1][max(-f.pipelining, 1) - 1 :: max(-f.pipelining, 1)]
-        share = sum(_TAPER**level for level in kept) / (sum(_TAPER**n for n in before_results) or 1)
-        return self._graph_parts["graph"].ff * share
+    def _flip_flops(self, f: Folding) -> list[float]:
+        """Those of each stage of one pixel's graph, but the results'."""
+        in_series, before_results = max(-f.pipelining, 1), range(1, self._levels)
+        per_share = self._graph_parts["graph"].ff / (sum(_TAPER**n for n in before_results) or 1)
+        kept = (level for level in before_results if (self._levels - level) % in_series == 0)
+        return [per_share * _TAPER**level for level in kept]
 
     def parts(self, f: Folding, family: Family) -> Parts:
         """All but the thresholds."""
         graph, roots = self._graph_parts["graph"], self._graph_parts["roots"]
         parts = {
-            "graph": graph._replace(ff=self._flip_flops(f)) * f.pixels,
+            "graph": graph._replace(ff=sum(self._flip_flops(f))) * f.pixels,
             "roots": roots * f.pixels,
             "operands": Resources(
                 ff=self._input_registers(f) * f.pixels * int(self._operand_bits.sum())
@@ -147,8 +147,8 @@ class ConstantMatrix:
             "adders": _adders(in_series, self.sum_bits),
         }
         if self._stalls(f):
-            registers = self._flip_flops(f) + self._graph_parts["roots"].ff
-            paths["stall"] = Logic(luts=2) + fanout(f.pixels * registers)
+            widest_stage = max([*self._flip_flops(f), self._graph_parts["roots"].ff])
+            paths["stall"] = Logic(luts=2) + fanout(f.pixels * widest_stage)
         return paths
 
     def parameters(self, f: Folding) -> dict[str, Parameter]:
