@@ -51,7 +51,7 @@ def synthesized(scratch, write):
     return passes
 
 
-def routed(scratch, write):
+def routed(scratch):
     name, mhz = next(iter(TAGGERS)), 1000 / ARTIX_NS
     settings = {"fpga_part": ARTIX, "resource_budget": {"DSP": 0}, "verify_steps": []}
     output = unrolled(name, scratch, ARTIX_NS, generate_outputs=["stitched_ip"], **settings)
@@ -59,7 +59,7 @@ def routed(scratch, write):
     result = nextpnr.route_out_of_context(device_of_part(ARTIX), stitched_folder(output), TOP, mhz)
     print(result.critical_path, file=sys.stderr)
     columns = ["Design", "Part", "Cycles", "LUT", "Pipelined for MHz", "Estimated", "Routed"]
-    with figures.Table("low-latency-routed", columns, write, text_columns=2) as table:
+    with figures.Table("low-latency-routed", columns, write=False, text_columns=2) as table:
         clocks = map(round, (mhz, summary["estimated_fmax_mhz"], result.fmax_mhz))
         table.add(name, ARTIX, summary["latency_cycles"], result.used.lut, *clocks)
     return result.fmax_mhz >= mhz
@@ -67,10 +67,11 @@ def routed(scratch, write):
 
 def main():
     parser = figures.parser(__doc__)
-    parser.add_argument("--route", action="store_true", help="route on 7-series")
+    parser.add_argument("--route", action="store_true", help="route on 7-series, and only print")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        return not (routed if options.route else synthesized)(Path(scratch), options.write)
+        folder = Path(scratch)
+        return not (routed(folder) if options.route else synthesized(folder, options.write))
 
 
 if __name__ == "__main__":
