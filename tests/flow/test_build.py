@@ -159,7 +159,7 @@ def test_the_fastest_design_within_a_budget(project):
 def test_the_trace_counters_count_against_a_budget(project):
     keys = {
         "target_fps": "max",
-        "resource_budget": {"LUT": 700},
+        "resource_budget": {"LUT": 550},
         "stop_step": "step_set_fifo_depths",
     }
     plain, traced = (project.build(**keys, enable_tracing=on).summary for on in (False, True))
