@@ -28,6 +28,8 @@ _NEIGHBOURS = 8
 _SAMPLES = 1 << 14
 #: A FIFO that is any shallower has other timing than a deep one.
 _LEAST_DEPTH = 3
+#: A FIFO that costs this many times as much as a shallower one has taken another memory block.
+_ANOTHER_BLOCK = 1.02
 
 
 def trim_coarsely(graph: BufferedPartition, work: Progress) -> None:
@@ -75,7 +77,7 @@ def _lower(graph: BufferedPartition, buffer: Buffer, failing: int) -> None:
     for _ in range(_PROBES):
         # Memory comes in blocks, so a depth may as well fill those that it takes.
         depths = range((failing + buffer.depth) // 2 + 1, buffer.depth + 1)
-        dearer = graph.cost(buffer, depths[0]) * 1.02
+        dearer = graph.cost(buffer, depths[0]) * _ANOTHER_BLOCK
         filled = bisect_left(depths, dearer, key=lambda depth: graph.cost(buffer, depth))
         if depths[0] < _LEAST_DEPTH or filled == len(depths):
             break

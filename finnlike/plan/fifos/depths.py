@@ -165,7 +165,7 @@ def _learn(graph: BufferedPartition, opened: BlockingCycle, before: Depths) -> N
         for buffer in graph.buffers_in(opened.layers):
             buffer.critical_layers |= opened.layers
         return
-    trimmed = [b for b in graph.buffers_in(opened.layers) if b.depth < before.get(b, 0)]
+    trimmed = [b for b in graph.buffers_in(opened.layers) if b.depth < before[b]]
     for buffer in [b for b in trimmed if b in opened.full] or trimmed:
         buffer.min_depth = before[buffer]
 
