@@ -60,13 +60,13 @@ def mark_writable(tidy: ModelWrapper, nodes: Iterable[str]) -> ModelWrapper:
     return graph.to_model()
 
 
-def _is_marked(source: Graph, node: Node) -> bool:
+def marked_writable(source: Graph, node: Node) -> bool:
     return node.name in json.loads(source.metadata.get(_METADATA_KEY, "[]"))
 
 
 def has_fixed_weights(scope: Scope, node: Node) -> bool:
     """Whether a node's second operand is a constant that stays as it is at run time."""
-    return node.inputs[1] in scope.source.constants and not _is_marked(scope.source, node)
+    return node.inputs[1] in scope.source.constants and not marked_writable(scope.source, node)
 
 
 def is_given(scope: Scope, name: str) -> bool:
@@ -91,7 +91,7 @@ def weights_of(
     source = scope.source
     if name not in source.constants:
         return _input_weights(scope, name, arrange)
-    is_marked = _is_marked(source, scope.builder.node)
+    is_marked = marked_writable(source, scope.builder.node)
     weights = constant_weights(scope, name, arrange, is_marked)
     if not is_marked:
         return weights, None

@@ -16,6 +16,7 @@ from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, frame_results
 from finnlike.dataflow.order import Order
 from finnlike.graph.graph import Graph, Node
+from finnlike.graph.parts import Part, parts_of
 from finnlike.graph.types import Array
 from finnlike.progress import Progress
 from finnlike.verification.float_error import EXACT, ROUNDING, ErrorBounds, is_short
@@ -101,7 +102,8 @@ class Comparison:
     """A stage of the model beside its source.
 
     `encodings` says where the source's tensors travel in the streams of `stage`. Those on the host
-    are matched by name. `atol` is an error that the user allows in the outputs.
+    are matched by name. Of a tensor that is only read in part, the stage has just those parts.
+    `atol` is an error that the user allows in the outputs.
     """
 
     def __init__(
@@ -112,7 +114,9 @@ class Comparison:
         self._writers = {name: instance for instance in design.layers for name in instance.outputs}
         self._used = {*source.outputs, *source.consumers()}
         self._last_reader = {name: node for node in source.nodes for name in node.reads}
-        self._on_host = design.graph.producers().keys() & source.producers().keys()
+        self._parts = parts_of(stage)
+        names = {*source.producers(), *(x.name for parts in self._parts.values() for x in parts)}
+        self._on_host = design.graph.producers().keys() & names
         #: The source's tensors that were compared.
         self.compared: set[str] = set()
         #: For each frame with an input that lies between the values of its datatype: where.
@@ -184,6 +188,16 @@ class Comparison:
                 self._continue_from(frame, name, forms, quantized=bool(quantizer))
 
     def _observe(self, frame: _FrameState, name: str, skip: Collection[str]) -> Iterator[_Observed]:
+        """The stage's forms of a tensor. Where it has only parts, the rest is the source's own."""
+        if name not in self._parts:
+            yield from self._forms(frame, name, skip)
+            return
+        by_part = {part: list(self._forms(frame, part.name, skip)) for part in self._parts[name]}
+        for turn in range(max(map(len, by_part.values()))):
+            found = {part: forms[: turn + 1][-1] for part, forms in by_part.items() if forms}
+            yield _assembled(found, frame.source.get(name, np.zeros(())))
+
+    def _forms(self, frame: _FrameState, name: str, skip: Collection[str]) -> Iterator[_Observed]:
         """The tensor on the host, then in its stream. A stream in `skip` is not read on its own."""
         encoding, on_host = self._encodings.get(name), name in self._on_host and name in frame.stage
         in_stream = None
@@ -237,12 +251,15 @@ class Comparison:
             return
         same_code = _gap(first.values, y) <= first.noise if first.stream else False
         frame.source[name] = np.where(same_code, y, first.values.astype(y.dtype))
-        if quantized or name not in self._encodings:
+        if quantized or self._first_part(name) not in self._encodings:
             frame.errors[name] = forms[-1].noise / 2
+
+    def _first_part(self, name: str) -> str:
+        return self._parts[name][0].name if name in self._parts else name
 
     def _layer_of(self, name: str) -> str:
         """The layer that computes a tensor, as opposed to those that only pass it on."""
-        encoding = self._encodings.get(name)
+        encoding = self._encodings.get(self._first_part(name))
         instance = self._writers.get(encoding.stream) if encoding else None
         while instance and not instance.origin:
             instance = self._writers.get(instance.inputs[0])
@@ -272,6 +289,15 @@ def _decoded(encoding: Encoding, stream: Array) -> _Observed:
     exact = is_short(scale) & (values.astype(np.float32) == values)
     noise = 4 * ROUNDING * np.abs(values) + _CANCELLED * np.abs(offset)
     return _Observed(values, np.where(exact, 0, noise), encoding.stream)
+
+
+def _assembled(found: Mapping[Part, _Observed], rest: Array) -> _Observed:
+    first = next(iter(found))
+    values = np.broadcast_to(rest, first.whole_shape).astype(np.float64)
+    noise = np.zeros(first.whole_shape)
+    for part, observed in found.items():
+        values[part.slices], noise[part.slices] = observed.values, observed.noise
+    return _Observed(values, noise, found[first].stream)
 
 
 def _gap(actual: Array, expected: Array) -> Array:

@@ -12,6 +12,7 @@ from finnlike.errors import ModelError
 from finnlike.frontend.read.outputs import mark_outputs
 from finnlike.frontend.streamline.walk import streamline
 from finnlike.graph.graph import Graph
+from finnlike.graph.parts import parts_of
 from finnlike.graph.transform import apply
 from tests.networks.reference import Reference
 
@@ -38,13 +39,19 @@ class Trial:
         self.design = Design(self.model)
 
     def witnesses(self, frames):
-        """For each frame, what the integer model makes of the source's tensors."""
+        """For each frame, what the integer model makes of the source's tensors: NaN if nothing."""
+        cropped = parts_of(Graph.from_model(self.streamlined))
         for tensors in execute(self.streamlined, frames, keep_all=True):
-            yield tensors | {
+            found = tensors | {
                 name: np.broadcast_to(e.decode(tensors[e.stream].ravel()[e.index]), e.index.shape)
                 for name, e in self.encodings.items()
                 if e.stream in tensors
             }
+            for name, parts in cropped.items():
+                for part in (part for part in parts if part.name in found):
+                    whole = found.setdefault(name, np.full(part.whole_shape, np.nan))
+                    whole[part.slices] = found[part.name]
+            yield found
 
     def judge(self, frames):
         reference = Reference(self.source.model)

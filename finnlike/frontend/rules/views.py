@@ -16,7 +16,8 @@ from finnlike.frontend.streamline.normal_forms import with_code_for
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value
-from finnlike.graph.graph import Node
+from finnlike.graph.graph import Graph, Node
+from finnlike.graph.types import Array
 
 
 @rule("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", layout=LayoutHint.RESHAPES)
@@ -32,18 +33,25 @@ def transpose(scope: Scope, node: Node) -> Value:
 
 @rule("Slice", layout=LayoutHint.KEEPS_AXES)
 def strided_slice(scope: Scope, node: Node) -> Value:
-    x, shape = scope.value(node.inputs[0]), scope.source.shape(node.outputs[0])
-    starts = _parameter(scope, node, 1, "starts")
-    _parameter(scope, node, 2, "ends")  # the result's shape has them, if they are constant
-    axes = _parameter(scope, node, 3, "axes") or range(len(starts))
-    steps = _parameter(scope, node, 4, "steps") or [1] * len(starts)
+    x = scope.value(node.inputs[0])
+    for position in range(1, len(node.inputs)):
+        scope.constant(node, position, "parameter")
+    return x.picked(slice_picks(scope.source, node))
+
+
+def slice_picks(graph: Graph, node: Node) -> dict[int, range]:
+    """What a Slice with constant parameters takes along each axis. Its result has the counts."""
+    sizes, counts = graph.shape(node.inputs[0]), graph.shape(node.outputs[0])
+    starts = _listed(graph.operand(node, 1), node, "starts")
+    axes = _listed(graph.operand(node, 3), node, "axes") or range(len(starts))
+    steps = _listed(graph.operand(node, 4), node, "steps") or [1] * len(starts)
     picks = {}
     for axis, start, step in zip(axes, starts, steps, strict=True):
-        size, count = x.shape[axis], shape[axis]
+        size, count = sizes[axis], counts[axis]
         first = min(max(start + size if start < 0 else start, 0), size - 1)
         step = step if count > 1 else 1  # it may be near int64's limit
-        picks[axis % len(shape)] = range(first, first + count * step, step)
-    return x.picked(picks)
+        picks[axis % len(sizes)] = range(first, first + count * step, step)
+    return picks
 
 
 @rule("Split", layout=LayoutHint.KEEPS_AXES)
@@ -134,6 +142,9 @@ def pad(scope: Scope, node: Node) -> Value:
 
 
 def _parameter(scope: Scope, node: Node, position: int, attribute: str) -> list[int]:
+    return _listed(scope.constant(node, position, "parameter"), node, attribute)
+
+
+def _listed(values: Array | None, node: Node, attribute: str) -> list[int]:
     """A list that is a constant input, or an attribute in early opsets. Empty if it is neither."""
-    values = scope.constant(node, position, "parameter")
     return list(node.attrs.get(attribute, ()) if values is None else values.ravel().tolist())

@@ -31,6 +31,7 @@ from finnlike.frontend.streamline.hardware_outputs import (
 )
 from finnlike.frontend.streamline.scope import Checkpoint, FloatOperand, Scope
 from finnlike.frontend.streamline.transfers import better_on_host
+from finnlike.frontend.streamline.unread import without_unread
 from finnlike.frontend.streamline.value import Value
 from finnlike.graph.declared import WIDEST_INPUT, input_grid
 from finnlike.graph.elementwise import quantizer_grid
@@ -65,13 +66,14 @@ class Streamlined(NamedTuple):
     """The result of the pass."""
 
     design: Design
-    #: The source's tensors that travel in the design's streams.
+    #: The source's tensors, or the parts of them that are read, that travel in the streams.
     encodings: dict[str, Encoding]
 
 
 def streamline(tidy: Graph) -> Streamlined:
     """Walks the graph, and goes back for as long as that shows nodes to be better on the host."""
-    scope = Scope(tidy, {op_type: rules[0].layout for op_type, rules in RULES.items()})
+    layouts = {op_type: rules[0].layout for op_type, rules in RULES.items()}
+    scope = Scope(without_unread(tidy), layouts)
     visitor, nodes, checkpoints = _NodeVisitor(scope), scope.source.nodes, list[Checkpoint]()
     while True:
         with progress.track("Streamlining", len(nodes) - len(checkpoints)) as work:
