@@ -62,5 +62,8 @@ class Kernel:
     constants: Mapping[str, Constant] = field(default_factory=dict)
     memories: Mapping[str, Rom | Ram] = field(default_factory=dict)
     #: Input beats that the RTL can take in while its output is stalled, and this cannot.
-    #: The stream before it is made that much deeper.
-    lookahead: int = 0
+    #: The stream before it is made that much deeper. A tuple has a figure for each input.
+    lookahead: int | tuple[int, ...] = 0
+
+    def lookahead_at(self, port: int) -> int:
+        return self.lookahead[port] if isinstance(self.lookahead, tuple) else self.lookahead

@@ -14,7 +14,7 @@ def library_kernel(
     memories: Mapping[str, Rom | Ram] | None = None,
     *,
     header: str | None = None,
-    lookahead: int = 0,
+    lookahead: int | tuple[int, ...] = 0,
 ) -> Kernel:
     """A call of `fl::<function>`, which is in `fl_<header>.hpp`, or else in `fl_<function>.hpp`."""
     path = INCLUDE / f"fl_{header or function}.hpp"

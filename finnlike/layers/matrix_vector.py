@@ -13,33 +13,29 @@ from finnlike.dataflow.layer import ChannelBounds, Layer
 from finnlike.dataflow.module import Image, Module, Parameter
 from finnlike.dataflow.parameters import LayerParameter, Placement
 from finnlike.dataflow.schedule import Landing, Schedule
-from finnlike.dataflow.steps import Steps
 from finnlike.dataflow.store import Store
 from finnlike.dataflow.stream import Ports, Stream
-from finnlike.devices import REFERENCE_FAMILY, Family, Resources, logic_cost, memory_cost
+from finnlike.devices import Family, Resources, logic_cost, memory_cost
 from finnlike.devices.delay import Paths, table_read
 from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.constant_matrix import ConstantMatrix, operand_bits
-from finnlike.layers.parts.dsp_mac import DspMac
+from finnlike.layers.parts.dsp_mac import IN_DSP, DspMac
 from finnlike.layers.parts.fitted import Parts, _Fitted
-from finnlike.layers.parts.mac import Mac
+from finnlike.layers.parts.mac import Mac, exact_matmul
 from finnlike.layers.parts.matrix_foldings import matrix_foldings
 from finnlike.layers.parts.pixel_batches import PixelBatches
+from finnlike.layers.parts.sequencer import FETCH_LATENCY, Sequencer
 from finnlike.layers.parts.table_mac import TableMac
 from finnlike.layers.parts.threshold_search import ThresholdSearch
 from finnlike.layers.parts.tiling import Tiling
 from finnlike.layers.parts.weights import WeightMatrix, WeightSource, weight_source
 from finnlike.layers.thresholds import Thresholds
 
-#: Cycles from a step until its operands and weights reach the multipliers.
-_FETCH_LATENCY = 2
 #: A matrix layer gives a result only every few cycles. For wider outputs it pays to have the
 #: thresholds apart, where they can have fewer lanes than it has.
 _MAX_FUSED_THRESHOLDS = 3
-#: The values of `res_type` that multiply in DSP blocks.
-_IN_DSP = ("dsp", "cascade")
 
 
 def sum_ranges(weights: Array, x_lo: Array | int, x_hi: Array | int) -> tuple[Array, Array]:
@@ -131,10 +127,7 @@ class MatrixVector(_Fitted):
     def execute(self, x: Array) -> Array:
         groups, operands, _ = self.weights.shape
         vectors = x.reshape(-1, groups, operands).swapaxes(0, 1)
-        # BLAS is many times faster than integer matmul, and exact while no partial sum rounds.
-        bits = self.x_type.bits + self._matrix.dtype.bits + operands.bit_length()
-        exact = np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64
-        sums = (vectors.astype(exact) @ self.weights.astype(exact)).astype(np.int64)
+        sums = exact_matmul(vectors, self.weights, self.x_type.bits + self._matrix.dtype.bits)
         if self.xnor:  # under a weight of -1, agreement is 1 - x
             sums += (self.weights < 0).sum(axis=1, keepdims=True)
         y = sums.swapaxes(0, 1).reshape(*x.shape[:-2], -1)
@@ -190,6 +183,9 @@ class MatrixVector(_Fitted):
     def _tiling(self, f: Folding) -> Tiling:
         return Tiling.of(self.weights.shape, self.taps, f)
 
+    def _sequencer(self, f: Folding) -> Sequencer:
+        return Sequencer(self._tiling(f), self.x_type.bits)
+
     @property
     def _row_pixels(self) -> int:
         return self.pixels[-1] if self.pixels else 1
@@ -226,21 +222,18 @@ class MatrixVector(_Fitted):
 
     def _landing(self, f: Folding) -> Landing:
         search_latency = self._search.latency if self._search else 0
-        fetch_latency = _FETCH_LATENCY + self._source(f).decode_latency
+        fetch_latency = FETCH_LATENCY + self._source(f).decode_latency
         latency = fetch_latency + self._mac(f).latency + search_latency
         return Landing(latency, self._tiling(f).beats)
 
     def schedule(self, f: Folding) -> Schedule:
-        tiling, steps = self._tiling(f), self.cycles(f)
+        steps = self.cycles(f)
         if self._uses_graph(f):
             return self._constant.schedule(f, steps)
         landing = self._landing(f)
         if batches := self._batches(f):
             return batches.schedule(landing.cycles)
-        per_vector = tiling.passes * tiling.beats  # only the first pass reads
-        reads = Steps(tiling.beats).repeat(steps // per_vector, per_vector)
-        writes = Steps(steps // tiling.beats, start=tiling.beats - 1, stride=tiling.beats)
-        return landing.schedule(steps, reads, writes)
+        return self._sequencer(f).schedule(steps, landing)
 
     # The weights
 
@@ -282,7 +275,7 @@ class MatrixVector(_Fitted):
         return TableMac(self._lut_mac(f), self._matrix, self._tiling(f))
 
     def _mac(self, f: Folding) -> Mac | DspMac | TableMac:
-        if f.res_type in _IN_DSP:
+        if f.res_type in IN_DSP:
             cascades = f.res_type == "cascade"
             return DspMac(self._lut_mac(f), f.pixels, self._matrix.narrow, cascades)
         return self._tables(f) if f.res_type == "table" else self._lut_mac(f)
@@ -299,19 +292,9 @@ class MatrixVector(_Fitted):
         return ConstantMatrix(self.weights, *types, self._search)
 
     def buffer_bits(self, f: Folding) -> int:
-        """The replay buffer. A vector of one beat needs none, since it stays in its register."""
         if batches := self._batches(f):
             return batches.gathered_bits(self._beat_bits(f)[0])
-        tiling = self._tiling(f)
-        replays = tiling.passes > 1 and tiling.beats > 1
-        return tiling.beats * f.simd * self.x_type.bits if replays else 0
-
-    def _replay_style(self, f: Folding) -> str:
-        width, depth = f.simd * self.x_type.bits, self._tiling(f).beats
-        in_luts = memory_cost.ram(width, depth, "distributed", REFERENCE_FAMILY)
-        in_blocks = memory_cost.ram(width, depth, "block", REFERENCE_FAMILY)
-        in_blocks += logic_cost.multiplexer(width, 2, REFERENCE_FAMILY)  # for the first pass
-        return "block" if memory_cost.better_in_blocks(in_luts, in_blocks) else "distributed"
+        return self._sequencer(f).replay_bits
 
     def _folds(self, f: Folding) -> int:
         """Output beats until the lanes see the same thresholds again."""
@@ -374,11 +357,7 @@ class MatrixVector(_Fitted):
             parts["operands"] += Resources(ff=-x_width)  # the buffer's read register is the first
             return parts | batches.parts(*self._beat_bits(f), landing.cycles, family)
         parts["landing"] = memory_cost.landing(y_width, landing.places, family)
-        if self.buffer_bits(f):
-            style = self._replay_style(f)
-            buffer = memory_cost.ram(x_width, tiling.beats, style, family)._replace(ff=0)
-            parts["replay"] = buffer + Resources(lut=x_width if style == "block" else 0)
-        return parts
+        return parts | self._sequencer(f).replay_parts(family)
 
     def rtl(self, f: Folding) -> Module:
         source, mac = self._source(f), self._mac(f)
@@ -399,7 +378,7 @@ class MatrixVector(_Fitted):
         if self._uses_graph(f):
             return Module("fl_constant_matrix", parameters | self._constant.parameters(f), images)
         parameters |= source.tiling.loop_constants()
-        parameters |= {"REPLAY_STYLE": self._replay_style(f), "W_STYLE": f.ram_style}
+        parameters |= {"REPLAY_STYLE": self._sequencer(f).replay_style, "W_STYLE": f.ram_style}
         if f.res_type != "table":
             parameters |= source.parameters(images["weights"])
         if batches := self._batches(f):
@@ -423,7 +402,7 @@ class MatrixVector(_Fitted):
             "Sum": self._sum_type,
             "BIPOLAR": self._matrix.bipolar,
             "XNOR": self.xnor,
-            "DSP": f.res_type in _IN_DSP,
+            "DSP": f.res_type in IN_DSP,
         }
         if self._search:
             search, tables = self._search.hls(self._channels(f), self._block_price(f))

@@ -11,7 +11,7 @@ from finnlike.backend.hls.source import sources
 from finnlike.backend.hls.vectors import write_beats
 from finnlike.backend.rtl.manifest import TOP, stream_ports
 from finnlike.sim import cppsim
-from tests.layers.bench import FRAMES, SEED
+from tests.layers.bench import FRAMES, SEED, in_range
 from tests.layers.cases import values
 
 
@@ -20,8 +20,7 @@ def reference(partition):
     rng, tensors = np.random.default_rng(SEED), {}
     for edge in partition.inputs:
         x = values(rng, edge.tensor.dtype, (FRAMES, *edge.tensor.shape))
-        bounds = getattr(edge.sink.instance.layer, "x_range", None)
-        tensors[edge.name] = x.clip(*bounds) if bounds else x
+        tensors[edge.name] = in_range(x, edge.sink.instance.layer, edge.sink.port)
     for instance in partition.layers:
         results = instance.execute([tensors[name] for name in instance.inputs])
         tensors.update(zip(instance.outputs, results, strict=True))

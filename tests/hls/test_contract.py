@@ -89,7 +89,8 @@ def test_a_loop_takes_as_many_steps_as_the_rtl(kind):
         constants = layer.hls(f).constants
         steps = constants.get("STEPS") or constants["LEAST_STEPS"]
         processes = layer.schedule(f).machines
-        assert steps == (max(processes) if kind == "MatrixVector" else processes[-1]), (layer, f)
+        looped = {"MatrixVector": max(processes), "MatrixProduct": processes[0]}
+        assert steps == looped.get(kind, processes[-1]), (layer, f)
 
 
 def test_a_window_has_at_least_the_buffer_of_the_rtl():

@@ -9,6 +9,7 @@ import numpy as np
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.dataflow.design import Partition
 from finnlike.dataflow.instance import Instance
+from finnlike.layers.matrix_product import MatrixProduct
 from finnlike.sim.rtl import Simulator
 from finnlike.timing.partition import Timing
 from tests.layers.cases import CASES, pick, values
@@ -108,12 +109,18 @@ def sampled_cases(kind):
     return random_cases(kind, min(count, max(count // 3, 8)))
 
 
+def in_range(x, layer, port):
+    """Some layers are built for less than the whole of an input's type."""
+    if isinstance(layer, MatrixProduct):
+        return x.clip(*(layer.a_range, layer.b_range)[port])
+    return x.clip(*layer.x_range) if getattr(layer, "x_range", None) else x
+
+
 def make_bench(pairs, folder, family="xc7"):
     rng, partition, tensors = np.random.default_rng(SEED), Partition([*placed(*pairs)]), {}
     for instance in partition.layers:
         inputs = [values(rng, x.dtype, (FRAMES, *x.shape)) for x in instance.layer.inputs]
-        if bounds := getattr(instance.layer, "x_range", None):
-            inputs = [x.clip(*bounds) for x in inputs]
+        inputs = [in_range(x, instance.layer, port) for port, x in enumerate(inputs)]
         if (bits := getattr(instance.layer, "operand_bits", None)) is not None:
             inputs = [x >> (instance.layer.x_type.bits - bits) for x in inputs]
         names = (*instance.inputs, *instance.outputs)

@@ -52,7 +52,7 @@ def hls_streams(partition: Partition, kernels: Mapping[Instance, Kernel]) -> dic
             if sink.instance.folding.ram_style != "distributed":
                 style = sink.instance.folding.ram_style
             chain.append(edges[sink.instance.outputs[0]])
-        depth += kernels[sink.instance].lookahead if sink else 0
+        depth += kernels[sink.instance].lookahead_at(sink.port) if sink else 0
         name = entering.get(first.name) or stream_name(first)
         hls_stream = HlsStream(name, first.stream, max(depth, _MIN_DEPTH), style)
         streams |= {edge.name: hls_stream for edge in chain}

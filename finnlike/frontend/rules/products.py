@@ -1,16 +1,10 @@
 """MatMul and Gemm, over any leading axes."""
 
-from math import prod
-
 import numpy as np
 
-from finnlike.dataflow.layer import Refusal
 from finnlike.dataflow.order import numbered
-from finnlike.frontend.read.limits import MAX_ELEMENTS
-from finnlike.frontend.rules.arithmetic import multiply_streams
 from finnlike.frontend.rules.matrix import matrix_operands, multiplied, with_bias
-from finnlike.frontend.rules.pooling import reduced
-from finnlike.frontend.streamline.normal_forms import to_zero_offset
+from finnlike.frontend.rules.stream_products import product_of_streams
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value, inverse
@@ -19,8 +13,6 @@ from finnlike.frontend.writable import Writable, is_given, weights_of
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
 
-#: Two streams are multiplied term by term, and the integer model holds every term in memory.
-_MAX_TERMS = MAX_ELEMENTS // 8
 _LEFT, _RIGHT = 0, 1
 
 
@@ -74,16 +66,9 @@ def _vectors_times(scope: Scope, x: Value, weights: Weights, writable: Writable 
 
 
 def _of_streams(scope: Scope, node: Node) -> Value:
-    """Every term is a lane of an elementwise product, which is then summed."""
-    a, b = (_vectors(scope, node, side) for side in (_LEFT, _RIGHT))
-    (a, _), (b, _) = to_zero_offset(scope.builder, a), to_zero_offset(scope.builder, b)
-    a = a.reshaped((*a.shape[:-1], 1, a.shape[-1]))
-    b = b.reshaped((*b.shape[:-2], 1, *b.shape[-2:]))
-    shape = np.broadcast_shapes(a.shape, b.shape)
-    if prod(shape) > _MAX_TERMS:
-        raise Refusal(f"it multiplies two activations, in over {_MAX_TERMS:,} terms")
-    a, b = (scope.builder.in_order(x.broadcast(shape)) for x in (a, b))
-    return reduced(scope.builder, multiply_streams(scope.builder, a, b), {len(shape) - 1}, "sum")
+    return product_of_streams(
+        scope.builder, _vectors(scope, node, _LEFT), _vectors(scope, node, _RIGHT)
+    )
 
 
 def _vectors(scope: Scope, node: Node, side: int) -> Value:

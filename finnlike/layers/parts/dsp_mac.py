@@ -14,6 +14,8 @@ from finnlike.layers.parts.dsp_packing import Multiplicand, Packing, packings, p
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.mac import Mac, tree_levels
 
+#: The values of `res_type` that multiply in DSP blocks.
+IN_DSP = ("dsp", "cascade")
 #: Cycles through one block.
 _BLOCK_LATENCY = 3
 #: The most blocks in series. The inputs of a further one would wait in shift registers.

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from finnlike.dataflow.module import Parameter
 from finnlike.devices import Family, Resources
 from finnlike.devices.delay import Logic, Paths, carry_chain, fanout, gates
-from finnlike.graph.types import IntType
+from finnlike.graph.types import Array, IntType
 from finnlike.intmath import ceil_div
 from finnlike.layers.parts.fitted import Parts
 
@@ -101,6 +103,13 @@ class Mac(NamedTuple):
             "SUM_BITS": self.sum_bits,
             "PRODUCT": self.product,
         }
+
+
+def exact_matmul(x: Array, w: Array, product_bits: int) -> Array:
+    """BLAS is many times faster than integer matmul, and exact while no partial sum rounds."""
+    bits = product_bits + x.shape[-1].bit_length()
+    exact = np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64
+    return np.asarray(x.astype(exact) @ w.astype(exact), np.int64)
 
 
 def tree_levels(leaves: int) -> int:
