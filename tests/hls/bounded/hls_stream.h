@@ -90,16 +90,17 @@ inline void spawn(void (*body)()) {
   makecontext(&context, [] { for (;;) running->body(); }, 0);
 }
 
-// Until no beat can move.
+// Until no beat can move. A process that polls in vain may still be at work on a long sum.
 inline void run() {
-  do {
+  constexpr int LONGEST_SUM = 1000;
+  for (int idle = 0; idle < LONGEST_SUM; idle = moved ? 0 : idle + 1) {
     moved = false;
     for (Process& process : processes) {
       if (process.queue && !process.queue->ready(process.writes)) continue;
       running = &process;
       swapcontext(&scheduler, &process.context);
     }
-  } while (moved);
+  }
   running = nullptr;
 }
 
