@@ -1,6 +1,12 @@
-// Starts every unit of a model. Verilator counts ones with shifts and masks, and binary networks
-// do little else.
+// Starts every unit of a model, and mends two slow habits of Verilator's.
 #include "verilated.h"
+
+// Version 5.006 tells the compiler that an assertion is likely to fail, so every one that holds
+// takes a jump.
+#undef VL_LIKELY
+#define VL_LIKELY(x) (x)
+
+// It counts ones with shifts and masks, and binary networks do little else.
 static inline IData count_ones(int words, const EData *data) {
   IData ones = 0;
   for (int i = 0; i < words; i++) ones += __builtin_popcount(data[i]);
