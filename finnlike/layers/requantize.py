@@ -25,6 +25,7 @@ from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.lanewise import _Lanewise
 from finnlike.layers.parts.mac import Mac
 from finnlike.layers.parts.multiply_add import MultiplyAdd
+from finnlike.layers.parts.repeats import Repeats
 from finnlike.layers.parts.rounding import RoundingShift, truncated_product, truth_table
 from finnlike.layers.parts.serial_sum import SerialSum, signed_bits, trailing_zeros
 from finnlike.layers.parts.shift_clip import ShiftClip
@@ -62,6 +63,9 @@ class Requantize(_Lanewise):
     #: The low bits of each product that are dropped before the bias is added. With them, a wide
     #: input can have a precise factor, and the sum still fits MAX_BITS.
     dropped_bits: int = 0
+    #: Whether the channels are positions, such as every element of every token. The tables of
+    #: factors and biases are then stored without their repeats.
+    by_position: bool = False
 
     knobs = ("pe", _DIGIT_BITS, "ram_style", "res_type", PIPELINING)
 
@@ -119,10 +123,30 @@ class Requantize(_Lanewise):
         return np.clip(self.rounding(products + bias), self.lo, self.hi).reshape(x.shape)
 
     @cached_property
+    def _repeats_by_lanes(self) -> dict[int, tuple[Repeats, Repeats]]:
+        return {}
+
+    def _repeats(self, f: Folding) -> tuple[Repeats, Repeats]:
+        """How the factors and the biases are addressed."""
+        if not self.by_position:
+            return (Repeats(self._folds(f, len(self.factor))),) * 2
+        if f.pe not in self._repeats_by_lanes:
+            channels = self._channels(f, len(self.factor))
+            found = Repeats.of(self.factor[channels]), Repeats.of(self.bias[channels])
+            self._repeats_by_lanes[f.pe] = found
+        return self._repeats_by_lanes[f.pe]
+
+    def _tables(self, f: Folding) -> tuple[Array, Array]:
+        """The stored factors and biases, as [word, lane]."""
+        channels, (factors, biases) = self._channels(f, len(self.factor)), self._repeats(f)
+        return factors.stored(self.factor[channels]), biases.stored(self._stored_bias[channels])
+
+    @cached_property
     def _uniform(self) -> UniformThresholds | None:
         """The same function as evenly spaced thresholds, if a divider can find them."""
         x_type, y_bits = self.x_type, (self.hi - self.lo).bit_length()
-        if self.writable or self.dropped_bits or not suits_a_divider(x_type, y_bits):
+        is_plain = not (self.writable or self.dropped_bits or self.by_position)
+        if not is_plain or not suits_a_divider(x_type, y_bits):
             return None
         factor, bias = (terms.astype(np.int64)[:, None] for terms in (self.factor, self.bias))
         levels = np.arange(self.lo, self.hi + 1)
@@ -142,7 +166,8 @@ class Requantize(_Lanewise):
     @cached_property
     def _serial_sums(self) -> dict[int, SerialSum]:
         terms = self.x_type, self.factor, self.bias, self.dropped_bits, self._sum_bits
-        return {} if self.writable else {bits: SerialSum(*terms, bits) for bits in _SERIAL}
+        digits = () if self.writable or self.by_position else _SERIAL
+        return {bits: SerialSum(*terms, bits) for bits in digits}
 
     def _serial(self, f: Folding) -> SerialSum | None:
         return self._serial_sums.get(getattr(f, _DIGIT_BITS.name, _WHOLE))
@@ -168,7 +193,7 @@ class Requantize(_Lanewise):
 
     @cached_property
     def _shift_clip(self) -> ShiftClip | None:
-        if self.writable or self.dropped_bits:
+        if self.writable or self.dropped_bits or self.by_position:
             return None
         line = self.factor, self.bias, self.rounding
         return ShiftClip.of_line(self.x_type, *line, self.lo, self.hi)
@@ -189,10 +214,10 @@ class Requantize(_Lanewise):
 
     def _uses_graph(self, f: Folding) -> bool:
         """Whether each lane has one constant factor, and so can be made of adders."""
-        return f.res_type == "lut" and self._folds(f, len(self.factor)) == 1
+        return f.res_type == "lut" and self._repeats(f)[0].depth == 1
 
     def _graph(self, f: Folding) -> adder_graph.AdderGraph:
-        factors = self.factor[self._channels(f, len(self.factor))]
+        factors, _ = self._tables(f)
         return adder_graph.AdderGraph(factors.reshape(-1, 1, 1), self.x_type, self._product_bits)
 
     @cached_property
@@ -264,14 +289,17 @@ class Requantize(_Lanewise):
             shifter = logic_cost.multiplexer(bits, 4, family) * (bits.bit_length() / 2 + 1)
             parts["shifters"] = (shifter + Resources(ff=bits)) * f.pe
             parts["store"] = store_cost(bits.bit_length(), 1, "distributed", family)
-        factors = memory_cost.rom(f.pe * self._factor_type.bits, folds, f.ram_style, family)
-        bias_bits = self._bias_type.bits - self._bias_zeros
-        biases = memory_cost.rom(f.pe * bias_bits, folds, f.ram_style, family)
+        widths = f.pe * self._factor_type.bits, f.pe * (self._bias_type.bits - self._bias_zeros)
+        factors, biases = (
+            memory_cost.rom(width, repeats.depth, f.ram_style, family)
+            for width, repeats in zip(widths, self._repeats(f), strict=True)
+        )
+        addresses = (repeats.cost for repeats in self._repeats(f) if self.by_position)
         places = self._landing(f, mac_latency).places
         return parts | {
             "rounding": Resources(lut=self._rounding_luts) * f.pe,
             "clamps": Resources(lut=y_bits, ff=self.x_type.bits) * f.pe,
-            "terms": factors + biases,
+            "terms": sum(addresses, factors + biases),
             "landing": memory_cost.landing(f.pe * y_bits, places, family),
         }
 
@@ -318,6 +346,13 @@ class Requantize(_Lanewise):
             "HIGH": Bits(self._sum_bits - constant_shift, self.hi),
         }
 
+    def _address_parameters(self, f: Folding) -> dict[str, int]:
+        return {
+            f"{table}_{field.upper()}": count
+            for table, repeats in zip("FB", self._repeats(f), strict=True)
+            for field, count in repeats._asdict().items()
+        }
+
     def rtl(self, f: Folding) -> Module:
         if shift_clip := self._shallow(f):
             return shift_clip.rtl(f)
@@ -328,8 +363,9 @@ class Requantize(_Lanewise):
             digits, memories = serial.rtl(f.ram_style)
             return Module("fl_serial_requantize", self._function_parameters() | digits, memories)
         factor_bits, bias_bits = self._factor_type.bits, self._bias_type.bits - self._bias_zeros
-        factors = Image(self.factor[channels], factor_bits)
-        biases = Image(self._stored_bias[channels] >> self._bias_zeros, bias_bits)
+        factor_words, bias_words = self._tables(f)
+        factors = Image(factor_words, factor_bits)
+        biases = Image(bias_words >> self._bias_zeros, bias_bits)
         images, store, landing = {"factors": factors, "biases": biases}, None, self._landing(f)
         parameters: dict[str, Parameter] = {
             "LANES": f.pe,
@@ -349,7 +385,10 @@ class Requantize(_Lanewise):
         }
         if f.res_type == "fused" and (chain := self._fused):
             parameters |= {"FUSED_BLOCKS": chain.blocks, "SPLITS_X": chain.splits_a}
-        if memory_cost.is_inline(f.pe * max(factor_bits, bias_bits), len(channels), f.ram_style):
+        if self.by_position:
+            parameters |= self._address_parameters(f)
+        depth = max(len(factor_words), len(bias_words))
+        if memory_cost.is_inline(f.pe * max(factor_bits, bias_bits), depth, f.ram_style):
             parameters |= {"INLINE": True, "FACTORS": columns(factors), "BIASES": columns(biases)}
         if self.writable:
             limits, one_row = (0, self._sum_bits - 1), np.zeros((1, 1), int)
@@ -371,14 +410,14 @@ class Requantize(_Lanewise):
         if serial := self._serial(f):
             digits, memories = serial.hls(f.ram_style)
             return library_kernel("serial_requantize", constants | digits, memories)
-        channels = self._channels(f, len(self.factor))
         constants |= {
-            "FOLDS": len(channels),
+            **self._address_parameters(f),
             "Factor": self._factor_type,
             "Bias": self._bias_type,
             "HALF_DIVISOR": self._half_divisor,
             "DSP": f.res_type in ("dsp", "fused"),
         }
-        factors = Rom.packed(self.factor[channels], self._factor_type.bits, f.ram_style)
-        biases = Rom.packed(self._stored_bias[channels], self._bias_type.bits, f.ram_style)
+        factor_words, bias_words = self._tables(f)
+        factors = Rom.packed(factor_words, self._factor_type.bits, f.ram_style)
+        biases = Rom.packed(bias_words, self._bias_type.bits, f.ram_style)
         return library_kernel("requantize", constants, {"factors": factors, "biases": biases})

@@ -107,12 +107,22 @@ class ErrorBounds:
         y = self._tensors[name]
         if y.dtype.kind == "f" and node.op_type in (*_PRODUCTS, *_SUMS, *_MEANS):
             return self._sum_bound(node, y)
+        if node.op_type == "RotaryEmbedding" and not node.domain:
+            return self._rotation_bound(node)
         errors = {read: self._bounds[read] for read in node.reads}
         if node.op_type in _DIVIDING_QUANTIZERS:
             errors[node.inputs[0]] = errors[node.inputs[0]] + self._division_error(node)
         errors |= dict(self._fused_scale_errors(node))
         moves = (self._propagated(node, name, x, e) for x, e in errors.items() if e.any())
         return np.asarray(sum(moves, self._rounding_error(node, y)))
+
+    def _rotation_bound(self, node: Node) -> Array:
+        """Each result is a sum of two products. One sign of the sines adds their magnitudes."""
+        x, cos, sin = node.inputs[:3]
+        error = self._bounds[x] + 4 * ROUNDING * _magnitude(self._tensors[x])
+        sizes = {x: error.astype(self._tensors[x].dtype), cos: np.abs(self._tensors[cos])}
+        sums = (self._run(node, sizes | {sin: s * np.abs(self._tensors[sin])}) for s in (1, -1))
+        return np.asarray(np.maximum(*(_magnitude(results[0]) for results in sums)))
 
     def _propagated(self, node: Node, name: str, operand: str, error: Array) -> Array:
         """How far the result goes when one operand is off by its error, either way."""

@@ -99,9 +99,14 @@ def integer_line(function: QuantizedFunction, exact: ExactQuantizer) -> tuple[Ar
     return (factor[:, 0], bias[:, 0]) if same else None
 
 
-def fit_requantizer(function: QuantizedFunction, exact: ExactQuantizer) -> Requantizer | None:
-    """None if no requantizer will do. The arrays of `exact` are [channel, 1]."""
-    search = _RequantizerSearch(function, exact)
+def fit_requantizer(
+    function: QuantizedFunction, exact: ExactQuantizer, factors_repeat: bool = False
+) -> Requantizer | None:
+    """None if no requantizer will do. The arrays of `exact` are [channel, 1].
+
+    With `factors_repeat`, channels of one slope get one factor, which hardware then stores once.
+    """
+    search = _RequantizerSearch(function, exact, factors_repeat)
     ways = product(search.precisions(), search.tie_handlings())
     requantizer = next(filter(None, (search.narrowest(*way) for way in ways)), None)
     if requantizer is None:
@@ -123,8 +128,10 @@ def unsaturated_codes(function: QuantizedFunction, exact: ExactQuantizer) -> tup
 class _RequantizerSearch:
     """The search, in terms in which every channel rises. Arrays are [channel, 1]."""
 
-    def __init__(self, function: QuantizedFunction, exact: ExactQuantizer) -> None:
-        self.function = function
+    def __init__(
+        self, function: QuantizedFunction, exact: ExactQuantizer, factors_repeat: bool
+    ) -> None:
+        self.function, self.factors_repeat = function, factors_repeat
         self.first_level, last_level = np.hsplit(function.end_levels, 2)
         #: The limits of the clamp, which all channels share.
         self.lo, self.hi = int(function.end_levels.min()), int(function.end_levels.max())
@@ -133,12 +140,13 @@ class _RequantizerSearch:
         #: [channel, 2]: the range of the codes, once those of falling channels are negated.
         self.ends = np.sort(self.sign * np.array([function.lo, function.hi]))
         self.first_code, self.last_code = np.hsplit(self.ends, 2)
-        self.exact = replace(exact, slope=np.where(self.constant, 1, np.abs(exact.slope)))
+        is_flat = exact.slope == 0 if factors_repeat else self.constant
+        self.exact = replace(exact, slope=np.where(is_flat, 1, np.abs(exact.slope)))
 
         # A line that crosses all levels between two codes need be no steeper than to just do so.
         # Rounding towards zero makes level 0 twice as wide as the others.
         steepest = self.hi - self.lo + (1 if exact.mode.rule == "inward" else 0)
-        self.slope = np.where(self.constant, 0, np.minimum(self.exact.slope, steepest))
+        self.slope = np.where(is_flat, 0, np.minimum(self.exact.slope, steepest))
 
         thresholds, code_span = self.hi - self.lo, function.hi - function.lo
         self.by_thresholds = thresholds <= code_span
@@ -268,7 +276,8 @@ class _RequantizerSearch:
         """The factors that work are an interval round the slope, so the two nearest are tried."""
         scaled = np.ldexp(self.slope, precision)
         nearest = np.rint(scaled)
-        return np.stack([nearest, nearest + np.sign(scaled - nearest)]).astype(np.int64)
+        others = [] if self.factors_repeat else [nearest + np.sign(scaled - nearest)]
+        return np.stack([nearest, *others]).astype(np.int64)
 
     def _shifts(self, precision: int, ties: _TieHandling) -> tuple[RoundingShift, int]:
         """The rounding, and the bits that are dropped from each product before it."""

@@ -15,6 +15,7 @@ from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.importer import imported
 from finnlike.frontend.read.inputs import InputSpec, apply_specs, bind_sizes
 from finnlike.frontend.read.outputs import check_computed
+from finnlike.frontend.read.rotary import lower_rotary_embedding
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
@@ -30,6 +31,8 @@ _MINIFLOAT_FIELDS = (
     ("a mantissa width", 0, 23),
     ("an exponent bias", -100, 127),
 )
+#: Composite operators whose plain form depends on the shapes of their operands.
+_SHAPED_LOWERINGS = {"Einsum": lower_einsum, "RotaryEmbedding": lower_rotary_embedding}
 _Predicate = Callable[[Node, Graph], bool]
 
 
@@ -75,9 +78,9 @@ def _fix_shapes(graph: Graph) -> None:
     def plain_form(node: Node) -> list[Node]:
         if node.op_type == "If" and graph.operand(node, 0) is not None:
             return imported(taken_branch(node, graph, defined), graph)
-        if node.op_type == "Einsum" and (result := infer_results(node, graph)[0]):
+        if node.op_type in _SHAPED_LOWERINGS and (result := infer_results(node, graph)[0]):
             graph.info[node.outputs[0]] = result
-            return expanded(node, graph, lower_einsum)
+            return expanded(node, graph, _SHAPED_LOWERINGS[node.op_type])
         return roundings.as_weight_quantizer(node, graph, rounded) if node.op_type == "Mul" else []
 
     infer_shapes_and_constants(graph, plain_form)

@@ -27,7 +27,7 @@ def add_streams(builder: LayerBuilder, a: Value, b: Value, subtract: bool) -> Va
         a, a_factor = builder.rescaled(a, a_factor, 0), np.ones(())
     if b_factor.ndim:
         b, b_factor = builder.rescaled(b, b_factor, 0), np.ones(())
-    a, b = _aligned(builder, a, b)
+    a, b = aligned(builder, a, b)
     f, g = int(a_factor), int(b_factor)
     check_range(min(f, g), max(f, g))
     ends = [f * x + g * y for x in (a.lo, a.hi) for y in (b.lo, b.hi)]
@@ -52,7 +52,7 @@ def select_of_streams(builder: LayerBuilder, which: str, a: Value, b: Value) -> 
         a, a_factor = builder.rescaled(a, a_factor, 0), np.ones(())
     if b_factor.ndim or b_bias.ndim:
         b, b_factor, b_bias = builder.rescaled(b, b_factor, b_bias), np.ones(()), np.zeros(())
-    a, b = _aligned(builder, a, b)
+    a, b = aligned(builder, a, b)
     f, g, c = int(a_factor), int(b_factor), int(b_bias)
     terms = [f * x for x in (a.tensor.dtype.lo, a.tensor.dtype.hi, 1)]
     terms += [g * y + c for y in (b.tensor.dtype.lo, b.tensor.dtype.hi, 0, 1)]
@@ -66,7 +66,7 @@ def select_of_streams(builder: LayerBuilder, which: str, a: Value, b: Value) -> 
 def multiply_streams(builder: LayerBuilder, a: Value, b: Value) -> Value:
     """With no offsets, the product of the codes has the product of the scales."""
     (a, a_line), (b, b_line) = to_zero_offset(builder, a), to_zero_offset(builder, b)
-    a, b = _aligned(builder, a, b)
+    a, b = aligned(builder, a, b)
     ends = [x * y for x in (a.lo, a.hi) for y in (b.lo, b.hi)]
     return _combined(builder, a, b, ends, multiply=True).scaled(a_line.scale * b_line.scale, 0)
 
@@ -79,7 +79,7 @@ def _combined(builder: LayerBuilder, a: Value, b: Value, ends: list[int], **how:
     return builder.emit(layer, [a, b], lo, hi, a.index)
 
 
-def _aligned(builder: LayerBuilder, a: Value, b: Value) -> tuple[Value, Value]:
+def aligned(builder: LayerBuilder, a: Value, b: Value) -> tuple[Value, Value]:
     """`a` and `b` in streams of one order: the one that they share, or else the larger one's."""
     if a.tensor.size == b.tensor.size and a.index == b.index:
         return a, b

@@ -14,6 +14,7 @@ from finnlike.frontend.rules.leaky import in_two_slopes
 from finnlike.frontend.rules.minifloat import in_two_roundings
 from finnlike.frontend.rules.quantize import clip_after, quantize
 from finnlike.frontend.rules.retrace import on_one_stream
+from finnlike.frontend.rules.rotation import rotated
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.expr import Apply, Expr, Scaled, unbroadcast
 from finnlike.frontend.streamline.host_boundary import LayoutHint
@@ -53,6 +54,8 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
             raise Refusal("of two streams, hardware takes only Add, Sub, Mul, Max, Min and Mean")
         if node.op_type == "Mul":
             return multiply_streams(scope.builder, x, others[0])
+        if rotation := rotated(scope, node, x, others[0]):
+            return rotation
         return add_streams(scope.builder, x, others[0], subtract=node.op_type == "Sub")
 
     parts = tuple(y.expr if isinstance(y, Value) else unbroadcast(y) for y in operands)

@@ -1,6 +1,7 @@
 """A quantizer, with all that is pending before it, becomes nothing, a requantizer or thresholds."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -68,26 +69,27 @@ def requantized(
     """The levels, from Requantize layers. None where thresholds are better, or the only way."""
     x, ends = channels.value, function.end_levels
     levels = min(int(ends.max() - ends.min()), function.hi - function.lo)
-    if levels < _FEW_LEVELS or np.all(ends[:, 0] == ends[:, 1]):
+    if (levels < _FEW_LEVELS and not channels.by_position) or np.all(ends[:, 0] == ends[:, 1]):
         return None
+    fitted = partial(fit_requantizer, factors_repeat=channels.by_position)
     extent = function.hi - function.lo, int(np.abs(ends).max())
     exact = exact.over_range(*extent, _SIMPLE_BITS)
-    fit = fit_requantizer(function, exact)
+    fit = fitted(function, exact)
     writer = next((i.layer for i in reversed(builder.layers) if x.stream in i.outputs), None)
     total, *others = (part for part in postorder(function.expr) if isinstance(part, Scaled))
     if (fit is None or fit.dropped_bits) and isinstance(writer, MatrixVector) and not others:
         # The codes are sums. Counting their own error lets the factors do with fewer bits.
         exact = exact.over_range(*extent, _SIMPLE_BITS_AFTER_A_SUM)
         exact = exact.after_sum(total, terms=int(np.count_nonzero(writer.weights, axis=1).min()))
-        fit = fit_requantizer(function, exact) or fit
+        fit = fitted(function, exact) or fit
     if fit is None and levels > _MANY_LEVELS and np.ptp(exact.parity):
         return _with_even_zero_points(builder, channels, function, exact)
     if fit is None and levels > _MANY_LEVELS:
         # Clamping the codes first frees the bits that only saturated results would need.
         lo, hi = unsaturated_codes(function, exact)
-        fit = fit_requantizer(replace(function, lo=lo, hi=hi, dtype=function.replay_dtype), exact)
+        fit = fitted(replace(function, lo=lo, hi=hi, dtype=function.replay_dtype), exact)
         x = builder.rescaled(x, 1, 0, lo, hi) if fit else x
-    if fit is None or not _beats_thresholds(fit, levels):
+    if fit is None or not (channels.by_position or _beats_thresholds(fit, levels)):
         return None
     layer = Requantize(
         channels.shape,
@@ -100,6 +102,7 @@ def requantized(
         ties=fit.rounding.rule,
         guard_bits=fit.rounding.guard_bits,
         dropped_bits=fit.dropped_bits,
+        by_position=channels.by_position,
     )
     y = builder.emit(layer, [x], fit.lo, fit.hi, x.index)
     return _clamped_apart(builder, y, channels, fit)

@@ -152,7 +152,9 @@ class LayerBuilder:
             return y
         channels = self.channels(x, [factor, bias])
         x, factor, bias = channels.value, channels.take(factor), channels.take(bias)
-        layer = Requantize(channels.shape, x.tensor.dtype, factor, bias, lo, hi)
+        layer = Requantize(
+            channels.shape, x.tensor.dtype, factor, bias, lo, hi, by_position=channels.by_position
+        )
         return self.emit(layer, [x], lo, hi, x.index)
 
     def thresholded(self, channels: Channels, function: QuantizedFunction) -> Value:

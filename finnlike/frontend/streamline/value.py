@@ -24,6 +24,9 @@ from finnlike.frontend.streamline.expr import (
 from finnlike.graph.types import Array, Shape, Tensor
 from finnlike.verification.comparison import Encoding
 
+#: One LUT holds a bit of a parameter for this many channels.
+_FEW_CHANNELS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -62,6 +65,19 @@ class Value:
         """Whether what is pending differs along any of these axes."""
         from_end = [len(self.shape) - axis for axis in axes]
         return any(n <= c.ndim and c.shape[-n] > 1 for c in constants(self.expr) for n in from_end)
+
+    def by_position(self, parameters: Iterable[Array]) -> bool:
+        """Whether any of these differs from row to row, as a table of tokens' positions does.
+
+        Channels may take two axes too, as heads do, but then more rows share each parameter.
+        """
+        sizes = np.broadcast_shapes((1,) * len(self.shape), *(x.shape for x in parameters))
+        row_axes, sharing = [axis for axis in self.stream_axes if self.shape[axis] > 1][:-1], 1
+        for axis in row_axes:
+            if sizes[axis - len(self.shape)] > 1:
+                return self.shape[axis] > sharing
+            sharing *= self.shape[axis]
+        return False
 
     def scaled(self, scale: Array | float, offset: Array | float, bias: Array | float = 0) -> Value:
         """The tensor scale x code + offset, of the same codes. It replaces all that is pending."""
@@ -125,6 +141,8 @@ class Channels:
     value: Value
     #: One element of the tensor for each channel.
     elements: tuple[Array, ...]
+    #: Whether the parameters differ from row to row, so that every element is a channel.
+    by_position: bool
 
     @classmethod
     def of(cls, value: Value, parameters: Iterable[Array]) -> Channels | None:
@@ -147,7 +165,8 @@ class Channels:
         kind = kind_of_element.at(element)
         if value.index.size > element.size and kind.at(value.index) != kind_of_element:
             return None
-        return cls(value, np.unravel_index(np.asarray(element[: kind.period]), value.shape or (1,)))
+        elements = np.unravel_index(np.asarray(element[: kind.period]), value.shape or (1,))
+        return cls(value, elements, kind.period > _FEW_CHANNELS and value.by_position(varying))
 
     @property
     def count(self) -> int:

@@ -23,27 +23,43 @@ long long rounded(long long sum) {
   return level < C::LOW ? +C::LOW : level > C::HIGH ? +C::HIGH : level;
 }
 
+// Goes ROUNDS times over each run of WORDS addresses, in a ring of DEPTH.
+template <int DEPTH, int WORDS, int ROUNDS>
+struct Repeats {
+  Counter<WORDS> word;
+  Counter<ROUNDS> round;
+  Counter<DEPTH / WORDS> run;
+
+  int value() const { return run.value() * WORDS + word.value(); }
+  void step() {
+#pragma HLS inline
+    if (word.step() && round.step()) run.step();
+  }
+};
+
 template <class C, class X, class Y, class Factors, class Biases>
 void requantize(hls::stream<X>& x, hls::stream<Y>& y, const Factors& factors,
                 const Biases& biases) {
 #pragma HLS inline
   using Sum = typename C::Sum;
   using Product = ap_int<Sum::width + C::DROPPED_BITS>;
-  Counter<C::FOLDS> fold;
+  Repeats<C::F_DEPTH, C::F_WORDS, C::F_ROUNDS> factor_at;
+  Repeats<C::B_DEPTH, C::B_WORDS, C::B_ROUNDS> bias_at;
   for (int step = 0; step < C::STEPS; step++) {
 #pragma HLS pipeline II=1 rewind style=flp
     const X in = x.read();
     Y out;
     for (int i = 0; i < X::LANES; i++) {
-      const auto factor = field<typename C::Factor>(factors, fold.value(), i);
+      const auto factor = field<typename C::Factor>(factors, factor_at.value(), i);
       const auto product = Multiplier<C::DSP>::template product<Product>(in.lane[i], factor);
       Sum sum = product >> +C::DROPPED_BITS;
-      sum += Sum(field<typename C::Bias>(biases, fold.value(), i).to_int64());
+      sum += Sum(field<typename C::Bias>(biases, bias_at.value(), i).to_int64());
       sum += Sum(+C::HALF_DIVISOR);
       out.lane[i] = rounded<C>(sum.to_int64());
     }
     y.write(out);
-    fold.step();
+    factor_at.step();
+    bias_at.step();
   }
 }
 

@@ -31,6 +31,12 @@ module fl_requantize #(
   parameter logic signed [SUM_BITS-SHIFT-1:0] LOW = '0,   // the least result
   parameter logic signed [SUM_BITS-SHIFT-1:0] HIGH = '0,  // the greatest
   // The memories of factors and biases.
+  parameter int F_DEPTH = FOLDS,     // words of factors; fewer than FOLDS are read as by fl_rewind
+  parameter int F_WORDS = 1,         // in one of its blocks
+  parameter int F_ROUNDS = 1,        // over each block
+  parameter int B_DEPTH = FOLDS,     // words of biases
+  parameter int B_WORDS = 1,         // as F_WORDS
+  parameter int B_ROUNDS = 1,        // as F_ROUNDS
   parameter bit BLOCK = 0,           // they are block RAM
   parameter bit INLINE = 0,          // FACTORS and BIASES hold their contents too
   parameter FACTORS = 0,             // as fl_lut_rom lays out its COLUMNS
@@ -62,6 +68,8 @@ module fl_requantize #(
   output logic [LANES*Y_BITS-1:0] y_data
 );
   localparam int FOLD_BITS = FOLDS > 1 ? $clog2(FOLDS) : 1;
+  localparam int F_ADDR = F_DEPTH > 1 ? $clog2(F_DEPTH) : 1;
+  localparam int B_ADDR = B_DEPTH > 1 ? $clog2(B_DEPTH) : 1;
   localparam int FLOOR_BITS = SUM_BITS - SHIFT, SHIFT_BITS = $clog2(SUM_BITS);
   localparam int P_BITS = SUM_BITS + DROPPED_BITS;  // of a product
   localparam int BIAS_BITS = B_BITS + B_ZEROS;
@@ -80,12 +88,14 @@ module fl_requantize #(
   if (FUSED && (WRITABLE || DROPPED_BITS > 0)) begin : gen_bad_fusion
     FUSED_BLOCKS_must_be_0_with_WRITABLE_or_DROPPED_BITS bad_parameters ();
   end
-  if (NODES > 0 && FOLDS > 1) begin : gen_bad_folds
+  if (NODES > 0 && F_DEPTH > 1) begin : gen_bad_folds
     an_adder_graph_needs_one_factor_for_each_lane bad_parameters ();
   end
 
   // A suffix _1 marks a value one cycle after its step.
-  logic [FOLD_BITS-1:0] fold, bias_fold;
+  logic [FOLD_BITS-1:0] fold;
+  logic [F_ADDR-1:0] factor_addr;
+  logic [B_ADDR-1:0] bias_addr, late_bias_addr;
   logic [LANES*X_BITS-1:0] x_1;
   logic [LANES*F_BITS-1:0] factors_1;
   logic [LANES*P_BITS-1:0] products;
@@ -95,6 +105,19 @@ module fl_requantize #(
   wire step = x_valid && x_ready;
 
   fl_counter #(.COUNT(FOLDS)) folds (.clk, .rst, .step, .value(fold), .last());
+  if (F_DEPTH == FOLDS) begin : gen_factors_by_fold
+    assign factor_addr = fold;
+  end else begin : gen_repeated_factors
+    fl_rewind #(.DEPTH(F_DEPTH), .WORDS(F_WORDS), .ROUNDS(F_ROUNDS)) addresses (
+      .clk, .rst, .step, .addr(factor_addr), .round(), .last_word(), .last_round());
+  end
+  if (B_DEPTH == FOLDS) begin : gen_biases_by_fold
+    assign bias_addr = fold;
+  end else begin : gen_repeated_biases
+    fl_rewind #(.DEPTH(B_DEPTH), .WORDS(B_WORDS), .ROUNDS(B_ROUNDS)) addresses (
+      .clk, .rst, .step, .addr(bias_addr), .round(), .last_word(), .last_round());
+  end
+
   always_ff @(posedge clk) begin
     step_1 <= rst ? 1'b0 : step;
     x_1 <= x_data;
@@ -109,9 +132,9 @@ module fl_requantize #(
       mac (.clk, .rst, .valid(step_1), .loads({MAC_LATENCY{1'b1}}), .x(x_1), .sums(products));
     assign factors_1 = '0;
   end else begin : gen_stored_factors
-    fl_rom #(.WIDTH(LANES * F_BITS), .DEPTH(FOLDS), .BLOCK(BLOCK), .INLINE(INLINE),
+    fl_rom #(.WIDTH(LANES * F_BITS), .DEPTH(F_DEPTH), .BLOCK(BLOCK), .INLINE(INLINE),
              .COLUMNS(FACTORS), .FILE({FILES, "_factors.mem"}))
-      factor_rom (.clk, .addr(fold), .data(factors_1));
+      factor_rom (.clk, .addr(factor_addr), .data(factors_1));
 
     if (FUSED) begin : gen_no_products
       assign products = '0;
@@ -133,11 +156,11 @@ module fl_requantize #(
   end
 
   // The biases are read late, to meet the products: an address is cheaper to delay than a word.
-  fl_delay #(.WIDTH(FOLD_BITS), .CYCLES(FUSED ? 1 : MAC_LATENCY)) delay (
-    .clk, .rst(1'b0), .d(fold), .q(bias_fold));
-  fl_rom #(.WIDTH(LANES * B_BITS), .DEPTH(FOLDS), .BLOCK(BLOCK), .INLINE(INLINE), .COLUMNS(BIASES),
-           .FILE({FILES, "_biases.mem"}))
-    bias_rom (.clk, .addr(bias_fold), .data(biases));
+  fl_delay #(.WIDTH(B_ADDR), .CYCLES(FUSED ? 1 : MAC_LATENCY)) delay (
+    .clk, .rst(1'b0), .d(bias_addr), .q(late_bias_addr));
+  fl_rom #(.WIDTH(LANES * B_BITS), .DEPTH(B_DEPTH), .BLOCK(BLOCK), .INLINE(INLINE),
+           .COLUMNS(BIASES), .FILE({FILES, "_biases.mem"}))
+    bias_rom (.clk, .addr(late_bias_addr), .data(biases));
 
   logic [SHIFT_BITS-1:0] shift;
   logic [SUM_BITS-1:0] half_divisor;

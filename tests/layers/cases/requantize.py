@@ -1,3 +1,8 @@
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
 from finnlike.graph.types import IntType
 from finnlike.layers.parts.rounding import RULES
 from finnlike.layers.requantize import Requantize
@@ -18,4 +23,17 @@ def requantize(rng):
     lo, hi = pick(rng, (y.lo, y.hi), sorted(values(rng, y, 2).tolist()))
     bias = bias << pick(rng, 0, 3)
     rounding = {"ties": ties, "guard_bits": guard_bits, "dropped_bits": dropped_bits}
-    return Requantize(shape, x, factor, bias, lo, hi, shift, **rounding)
+    layer = Requantize(shape, x, factor, bias, lo, hi, shift, **rounding)
+    return by_position(rng, layer) if rng.random() < 0.3 else layer
+
+
+def by_position(rng, layer):
+    """Each of the two tables repeats along any of the tokens, the heads and a head's elements."""
+    axes = (*sizes(rng, 5, 3), pick(rng, 2, 4, 6))
+
+    def table(terms):
+        varying = [pick(rng, 1, size, size) for size in axes]
+        return np.broadcast_to(values(rng, IntType.of(terms), varying), axes).ravel()
+
+    terms = {"factor": table(layer.factor), "bias": table(layer.bias)}
+    return replace(layer, shape=(layer.shape[0], prod(axes)), by_position=True, **terms)
