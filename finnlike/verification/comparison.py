@@ -182,6 +182,7 @@ class Comparison:
                 frame.errors[name] = forms[-1].noise
             else:
                 self.compared.add(name)
+                frame.source[name] = _without_masked_rows(node, frame.source[name], forms[0])
                 judged = (self._judge(frame, node, quantizer, name, form) for form in forms)
                 if differences := list(filter(None, judged)):
                     yield min(differences, key=lambda difference: difference.tie)
@@ -275,8 +276,17 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
         for origin in filter(None, map(unjudged.get, node.inputs)):
             if origin.op_type in ("Round", "Floor", "Ceil"):
                 return origin
+    if node.op_type == "IsNaN":  # no error changes its result
+        return None
     narrowed = node.op_type == "Cast" and y.dtype == np.float16
     return node if node.op_type in _DISCRETE or y.dtype.kind != "f" or narrowed else None
+
+
+def _without_masked_rows(node: Node, y: Array, observed: _Observed) -> Array:
+    """A Softmax of nothing but -inf is NaN in the source, and by design 0 in hardware."""
+    if node.op_type in ("Softmax", "Div") and observed.stream and y.dtype.kind == "f":
+        return np.where(np.isnan(y), y.dtype.type(0), y)
+    return y
 
 
 def _decoded(encoding: Encoding, stream: Array) -> _Observed:

@@ -18,6 +18,7 @@ from finnlike.errors import ModelError
 from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
 from finnlike.verification.reference import Reference
+from finnlike.verification.softmax_error import row_axes, softmax_bound
 
 #: The relative error of one float32 rounding.
 ROUNDING = 2.0**-24
@@ -109,6 +110,9 @@ class ErrorBounds:
             return self._sum_bound(node, y)
         if node.op_type == "RotaryEmbedding" and not node.domain:
             return self._rotation_bound(node)
+        if node.op_type == "Softmax":
+            axes = row_axes(node, y.ndim, self._reference.graph.opsets[""])
+            return softmax_bound(self._tensors[node.inputs[0]], self._bounds[node.inputs[0]], axes)
         errors = {read: self._bounds[read] for read in node.reads}
         if node.op_type in _DIVIDING_QUANTIZERS:
             errors[node.inputs[0]] = errors[node.inputs[0]] + self._division_error(node)

@@ -38,7 +38,8 @@ def _samples(graph: Graph, name: str, frames: int, rng: np.random.Generator) -> 
     if grid := input_grid(graph, name):
         codes = rng.integers(grid.lo, grid.hi, shape, endpoint=True)
         return np.asarray(codes * grid.scale + grid.offset).astype(info.dtype)
-    if info.dtype.kind != "f":
+    is_mask = any(node.op_type == "ToStream" and node.attrs["range"] == [0, 1] for node in readers)
+    if info.dtype.kind != "f" or is_mask:
         return rng.integers(0, 2, shape).astype(info.dtype)
     lo, hi = _float_range(graph, name, shape[1:])
     return np.asarray(lo + (hi - lo) * rng.random(shape)).astype(info.dtype)

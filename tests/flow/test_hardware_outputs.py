@@ -194,7 +194,6 @@ def test_a_class_index_is_widened_and_never_saturated(tmp_path):
 @pytest.mark.parametrize(
     ("tensors", "message"),
     [
-        (["probabilities"], "Softmax node 'softmax' runs on the host: .* Name its input 't\\d+_0'"),
         (["codes"], "QuantizeLinear node .* runs on the host: its input is float"),
         (["weights"], "is a constant"),
         (["hidden", "logits"], "is computed from .* Name only one"),
@@ -211,13 +210,22 @@ def test_a_tensor_at_which_hardware_cannot_end(tmp_path, tensors, message):
     assert re.search(message, result.error)
 
 
-def test_cheap_nodes_after_a_softmax_do_not_hide_it(tmp_path):
+def test_a_datatype_takes_a_last_softmax_into_hardware(tmp_path):
+    project = Classifier(tmp_path)
+    result = project.build(hardware_outputs={project.probabilities: "UFIXED<12,1>"})
+    assert result.status == 0, result.error
+    assert "Softmax" not in [node["op_type"] for node in result.summary["host_nodes"]]
+    (y,) = run(project.out, project.x, "python")
+    assert np.abs(y - project.y).max() <= 2.0**-12 + 2.0**-22 and not (y * 2**11 % 1).any()
+
+
+def test_cheap_nodes_after_a_host_node_do_not_hide_it(tmp_path):
     net = Net()
     x = net.MatMul(net.input((1, 4), "INT4"), net.weights((4, 6)))
-    y = net.quant(net.Softmax(x), 1 / 255, 8, signed=False)
+    y = net.quant(net.LogSoftmax(x), 1 / 16, 8)
     y = net.quant(net.Concat(y, net.quant(x), axis=1), 1 / 99, 8)
     result = Project(tmp_path, net).build(hardware_outputs={y: "FIXED<16,2>"})
-    assert "cannot reach" in result.error and "Softmax node" in result.error
+    assert re.search(r"cannot reach .* LogSoftmax node .* Name its input 't\d+_0'", result.error)
 
 
 @pytest.mark.parametrize("datatype", ["FLOAT32", "BIPOLAR", "INT1", "INT64", "FIXED<16>", 16, ""])

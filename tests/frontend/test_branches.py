@@ -121,7 +121,7 @@ def test_long_heads_that_the_host_goes_on_with_are_joined_there():
     net = Net()
     joined = long_heads(net, lambda y: net.quant(y, 0.5, 6))
     assert "Concat" in built(net).kinds, "an output of the model is one port"
-    net.Softmax(net.quant(joined, 0.75, 6))
+    net.LogSoftmax(net.quant(joined, 0.75, 6))
     result = built(net, ties=True)
     assert "Concat" not in result.kinds and "store one" in result.host["Concat"]
 
@@ -138,6 +138,6 @@ def test_wide_sums_never_wait_at_a_concat():
 @pytest.mark.parametrize(("results", "partitions"), [(1, 1), (4, 2)])
 def test_a_later_partition_must_multiply_more_than_it_moves(results, partitions):
     net = Net()
-    y = net.Softmax(net.MatMul(net.input((1, 500), "INT3"), net.weights((500, 8), scale=0.01)))
+    y = net.LogSoftmax(net.MatMul(net.input((1, 500), "INT3"), net.weights((500, 8), scale=0.01)))
     net.MatMul(net.quant(y, 1 / 16, 4, signed=False), net.weights((8, results)))
     assert len(built(net, whole=False, ties=True).design.partitions) == partitions

@@ -23,10 +23,10 @@ def dense(net, x, count=4):
 def test_an_unsupported_node_between_layers_splits_the_hardware():
     net = Net()
     y = net.quant(dense(net, net.input((1, 6), "INT4")), 2)
-    z = dense(net, net.quant(net.Softmax(y), 0.1))
+    z = dense(net, net.quant(net.LogSoftmax(y), 0.1))
     net.Add(z, y)
     result = built(net, whole=False, ties=True)
-    assert result.host["Softmax"] == "Softmax has no hardware layer"
+    assert result.host["LogSoftmax"] == "LogSoftmax has no hardware layer"
     assert len(result.design.partitions) == 2
     assert frontend.macs(result.model) == (40, 40)
 
@@ -47,7 +47,9 @@ def test_an_unsupported_node_between_layers_splits_the_hardware():
 
 def test_a_lone_quantizer_is_not_worth_a_partition():
     net = Net()
-    net.quant(net.Relu(net.quant(net.Softmax(dense(net, net.input((1, 6), "INT4"))), 0.01, 8)), 0.3)
+    net.quant(
+        net.Relu(net.quant(net.LogSoftmax(dense(net, net.input((1, 6), "INT4"))), 0.01, 8)), 0.3
+    )
     result = built(net, ties=True)
     assert result.kinds == ["MatrixVector"]
     assert "too little work" in result.host["Quant"]
@@ -79,8 +81,8 @@ def test_a_float_model_is_told_how_to_quantize():
 @pytest.mark.parametrize("by_config", [False, True])
 def test_a_model_with_an_integer_input_is_not_told_that_it_has_no_quantizers(by_config):
     net = Net()
-    net.Softmax(net.input((1, 6)) if by_config else net.input((1, 6), "INT4"))
-    with pytest.raises(ModelError, match="Softmax has no hardware layer") as error:
+    net.LogSoftmax(net.input((1, 6)) if by_config else net.input((1, 6), "INT4"))
+    with pytest.raises(ModelError, match="LogSoftmax has no hardware layer") as error:
         Built(net.model(), {"x0": InputSpec("INT4")} if by_config else None)
     assert "no quantizers" not in str(error.value)
 

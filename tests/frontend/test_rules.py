@@ -55,8 +55,8 @@ def test_the_later_rule_takes_a_node_that_the_earlier_declines():
 def test_a_rule_says_whether_its_layers_are_worth_a_transfer(worth_transfer):
     rule("CumSum", worth_transfer=worth_transfer)(doubled)  # a sum over one element
     net = Net()
-    y = net.Softmax(net.MatMul(net.input((1, 4), "INT4"), net.weights((4, 3))))
-    net.Softmax(net.CumSum(net.quant(y, 0.125, 4), np.int64(0)))
+    y = net.LogSoftmax(net.MatMul(net.input((1, 4), "INT4"), net.weights((4, 3))))
+    net.LogSoftmax(net.CumSum(net.quant(y, 0.125, 4), np.int64(0)))
     result = Built(net.model())
     assert len(result.design.partitions) == (2 if worth_transfer else 1)
     assert worth_transfer or "worth the transfer" in result.host["CumSum"]

@@ -29,6 +29,12 @@ _QONNX_ONLY = {*QUANTIZERS, "IntQuant"} - _STANDARD_IN_CONTRIB
 _QUARK_DOMAINS = {"com.amd.quark", "com.vai.quantize"}
 _QUARK_NAMES = {stem + op: op for stem in ("Extended", "Vitis") for op in _STANDARD_IN_CONTRIB}
 _OLDEST_OPSET = 7
+#: A mask of -inf may pass through the second operators on its way to one of the first.
+_SOFTMAXES = ("Softmax", "LogSoftmax", "Exp", "Attention")
+_CARRY_MASKS = (
+    *("Add", "Attention", "Cast", "Concat", "Equal", "Expand", "Gather", "Identity", "Reshape"),
+    *("Shape", "Slice", "Tile", "Transpose", "Trilu", "Unsqueeze"),
+)
 
 #: How many inputs the operators take that ONNX has no schema for.
 _OPERANDS = {
@@ -111,6 +117,7 @@ def _check_inputs(graph: Graph) -> None:
 
 
 def _check_nodes(nodes: list[Node], graph: Graph) -> None:
+    has_softmax = any(node.op_type in _SOFTMAXES for node in (*nodes, *graph.nodes))
     for node in nodes:
         if not any(node.outputs):
             raise ModelError(f"{node} has no output. Export the model again.")
@@ -119,6 +126,8 @@ def _check_nodes(nodes: list[Node], graph: Graph) -> None:
             # Clip and masks use infinities, and an unreachable threshold may be one.
             takes_inf = node.op_type in ("Clip", "Max", "Min", "Where", "Pad", "MultiThreshold")
             floats = values if values.dtype.kind == "f" else np.zeros(())
+            if has_softmax and node.op_type in _CARRY_MASKS:
+                floats = floats[floats != -np.inf]
             if np.isnan(floats).any() or (not takes_inf and np.isinf(floats).any()):
                 raise ModelError(
                     f"Constant '{name}' of {node} holds NaN or infinite values. "

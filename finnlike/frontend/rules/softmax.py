@@ -1,0 +1,178 @@
+"""Softmax. Hardware gives the logarithms, and what reads them decides where those are undone.
+
+Before a quantizer of few levels the exponential stays pending, and ends in its thresholds. Any
+other reader gets the probabilities in fixed point, from an Exponential layer.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import frexp, prod
+
+import numpy as np
+
+from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import numbered
+from finnlike.frontend.rules.masks import VIEWS, Masked, masked_value
+from finnlike.frontend.rules.pointwise import pointwise
+from finnlike.frontend.rules.quantize import clip_after
+from finnlike.frontend.rules.scores import score_codes
+from finnlike.frontend.streamline.expr import Apply, Scaled, unbroadcast
+from finnlike.frontend.streamline.host_boundary import LayoutHint
+from finnlike.frontend.streamline.registry import RULES, rule
+from finnlike.frontend.streamline.scope import Scope
+from finnlike.frontend.streamline.value import Value, inverse
+from finnlike.graph import elementwise
+from finnlike.graph.declared import datatype_grid
+from finnlike.graph.elementwise import Op
+from finnlike.graph.graph import Node, reachable
+from finnlike.graph.types import Array
+from finnlike.layers.softmax import PRECISION, Exponential, LogSoftmax
+from finnlike.runtime.quantizers import QUANTIZERS, Grid
+
+#: The first opset in which Softmax works along one axis. Before it, all later axes join that one.
+_ONE_AXIS_OPSET = 13
+#: Up to this many levels, thresholds are smaller than an Exponential and a requantizer.
+_FEW_LEVELS = 1024
+#: The least and the most bits after the point of a probability. The least leave a product with
+#: 8-bit values more precise than float32's sum of its terms, on the scale of one such value.
+_LEAST_FRACTION_BITS, _MOST_FRACTION_BITS = 40, 56
+_NO_QUANTIZER = (
+    "no quantizer follows it, so its floats need their full range; add one, or give a tensor from "
+    "here on a datatype in hardware_outputs"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _NearestExp(Op):
+    """The float32 that is nearest to the exponential, whose operand is not rounded first."""
+
+    op_type: str = "Exp"
+
+    def __call__(self, *operands: Array) -> Array:
+        return np.exp(np.asarray(operands[0], np.float64)).astype(np.float32)
+
+
+@rule("Softmax", layout=LayoutHint.KEEPS_AXES)
+def softmax(scope: Scope, node: Node) -> Value:
+    builder, shape = scope.builder, scope.source.shape(node.outputs[0])
+    fraction_bits = _fraction_bits(scope, node.outputs[0])
+    x, axis = _with_one_row_axis(scope, node, masked_value(scope, node.inputs[0]))
+    axes = [*(other for other in x.cases[0].stream_axes if other != axis), axis]
+    rows = x.viewed(lambda value: value.transposed(axes))
+    scores = score_codes(builder, rows, may_use_table=fraction_bits is None)
+
+    codes = builder.in_order(scores.codes)
+    layer = LogSoftmax(codes.shape, codes.tensor.dtype, *scores[1:])
+    y = builder.emit(layer, [codes], 0, layer.greatest, numbered(codes.shape))
+    if fraction_bits is None:
+        y = replace(y, expr=Apply(_NearestExp(), (Scaled.of(-layer.unit),), node.name))
+    else:
+        exponential = Exponential(y.shape, y.tensor.dtype, fraction_bits)
+        y = builder.emit(exponential, [y], 0, 1 << fraction_bits, y.index)
+        y = y.scaled(2.0**-fraction_bits, 0)
+    return y.transposed(inverse(axes)).reshaped(shape)
+
+
+@rule("Where", before=pointwise, layout=LayoutHint.KEEPS_AXES)
+def nan_guard(scope: Scope, node: Node) -> Value:
+    """A row that is wholly masked by -inf has no NaN in hardware, but zeros already."""
+    if not _is_nan_guard(scope, node):
+        raise Refusal("it does not turn the NaN of a Softmax into 0")
+    return scope.value(node.inputs[2])
+
+
+def _is_nan_guard(scope: Scope, node: Node) -> bool:
+    """Whether it is Where(IsNaN(p), 0, p), for the result p of a Softmax."""
+    if node.op_type != "Where":
+        return False
+    test, _, source = map(scope.producers.get, node.inputs)
+    fills = scope.source.constants.get(node.inputs[1], np.ones(()))
+    tests_it = test is not None and (test.op_type, test.inputs) == ("IsNaN", node.inputs[2:])
+    return tests_it and source is not None and source.op_type == "Softmax" and not fills.any()
+
+
+def _with_one_row_axis(scope: Scope, node: Node, x: Masked) -> tuple[Masked, int]:
+    shape = x.cases[0].shape
+    if scope.source.opsets[""] >= _ONE_AXIS_OPSET:
+        return x, node.attrs.get("axis", -1) % len(shape)
+    axis = node.attrs.get("axis", 1) % len(shape)
+    flat = (*shape[:axis], prod(shape[axis:]))
+    return x.viewed(lambda value: value.reshaped(flat)), axis
+
+
+def _fraction_bits(scope: Scope, name: str) -> int | None:
+    """The bits that the probabilities need after their point. None if thresholds can take them."""
+    ends = list(_ends(scope, name))
+    grids = [end for end in ends if isinstance(end, Grid)]
+    others = [end for end in ends if isinstance(end, Node)]
+    if grids and not others and all(map(_suits_thresholds, grids)):
+        return None
+    # The host wants a float's relative precision, which fixed point lacks.
+    if None in ends or not all(_leads_to_a_quantizer(scope, reader) for reader in others):
+        raise Refusal(_NO_QUANTIZER)
+    finest = min((float(np.abs(grid.scale).min()) for grid in grids), default=1)
+    # The first boundary lies at half a step, and must be met to half a rounding.
+    needed = PRECISION + 3 - frexp(finest)[1]
+    if needed > _MOST_FRACTION_BITS:
+        raise Refusal(f"the quantizer after it has steps of only {finest:.3g}; use fewer bits")
+    return needed if not others else max(needed, _LEAST_FRACTION_BITS)
+
+
+def _ends(scope: Scope, name: str) -> Iterator[Grid | Node | None]:
+    """Where what is pending on a tensor ends: on a grid, in a layer's node, or None on the host."""
+    if datatype := scope.hardware_outputs.get(name):
+        yield datatype_grid(datatype)
+        return
+    if name in scope.source.outputs:
+        yield None
+    for reader in scope.readers[name]:
+        if reader.op_type == "IsNaN" and _only_guards(scope, reader):
+            continue
+        if reader.op_type in QUANTIZERS:
+            yield _grid(scope, reader)
+        elif _keeps_pending(scope, reader) or _is_nan_guard(scope, reader):
+            yield from _ends(scope, reader.outputs[0])
+        else:
+            yield reader if reader.op_type in RULES else None
+
+
+def _only_guards(scope: Scope, test: Node) -> bool:
+    name = test.outputs[0]
+    guards = all(_is_nan_guard(scope, reader) for reader in scope.readers[name])
+    return guards and name not in scope.source.outputs
+
+
+def _keeps_pending(scope: Scope, node: Node) -> bool:
+    """Whether it moves the elements of one tensor, or does the same to each of them."""
+    operands = [scope.source.constants.get(name) for name in node.inputs if name]
+    constants = [values for values in operands if values is not None]
+    if len(operands) - len(constants) > 1:
+        return False
+    is_uniform = all(unbroadcast(values).size == 1 for values in constants)
+    is_elementwise = node.op_type in elementwise.OP_TYPES - elementwise.WHOLE
+    return node.op_type in (*VIEWS, "Cast") or (is_elementwise and is_uniform)
+
+
+def _grid(scope: Scope, quantizer: Node) -> Grid | None:
+    grid, (_, floor, ceiling) = (
+        elementwise.quantizer_grid(quantizer, scope.source),
+        clip_after(scope, quantizer),
+    )
+    return grid and replace(grid, lo=np.maximum(grid.lo, floor), hi=np.minimum(grid.hi, ceiling))
+
+
+def _suits_thresholds(grid: Grid) -> bool:
+    """Whether few of its levels lie between the probabilities 0 and 1."""
+    levels = np.minimum(grid.hi - grid.lo, 1 / np.abs(grid.scale))
+    return grid.mantissa_bits is not None or bool(levels.max() <= _FEW_LEVELS)
+
+
+def _leads_to_a_quantizer(scope: Scope, node: Node) -> bool:
+    def readers(node: Node) -> list[Node]:
+        return [reader for name in node.outputs for reader in scope.readers[name]]
+
+    return any(
+        later.op_type in (*QUANTIZERS, *elementwise.WHOLE)
+        or any(map(scope.hardware_outputs.get, later.outputs))
+        for later in reachable([node], readers)
+    )

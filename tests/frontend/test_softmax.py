@@ -1,0 +1,215 @@
+"""Softmax in its forms and under its masks, held to the source and to float64."""
+
+import numpy as np
+import pytest
+
+from finnlike.frontend.read.inputs import InputSpec
+from tests.networks.net import Built, Net
+
+LOWEST = np.finfo(np.float32).min
+CAUSAL = np.tril(np.ones((6, 6), bool))
+
+
+def narrow(net, shape=(1, 2, 6, 6), scale=0.11):
+    return net.Mul(net.input(shape, "INT6"), scale)
+
+
+def wide(net, shape=(1, 2, 6, 6)):
+    return net.MatMul(net.input((*shape[:-1], 8), "INT6"), net.weights((8, shape[-1]), 6, 0.002))
+
+
+def probabilities(net, scores, bits=8, **attrs):
+    return net.quant(net.Softmax(scores, **attrs), 1 / (2**bits - 1), bits, signed=False)
+
+
+def in_hardware(net, frames=None, host=(), **options):
+    """The built model, in which no node but those named is left to the host."""
+    result = Built(net.model(), **options)
+    assert set(result.host) <= set(host), result.host
+    assert "LogSoftmax" in result.kinds and len(result.design.partitions) == 1
+    frames = frames or net.frames(6)
+    assert result.check(frames, ties=True) < len(frames) / 2
+    return result
+
+
+def softmax_layer(result):
+    return result.design.layers[result.kinds.index("LogSoftmax")].layer
+
+
+def test_narrow_scores_need_a_table_and_thresholds_alone():
+    net = Net()
+    probabilities(net, narrow(net))
+    result = in_hardware(net)
+    assert result.kinds == ["LogSoftmax", "Thresholds"] and softmax_layer(result).table_size == 64
+
+
+@pytest.mark.parametrize("scale", [1e-9, 3e-4, -0.2, 7.0, 1e4])
+def test_any_scale(scale):
+    net = Net()
+    probabilities(net, narrow(net, scale=scale))
+    in_hardware(net)
+
+
+@pytest.mark.parametrize(("opset", "axis"), [(11, None), (11, 2), (11, -1), (13, 1), (20, -2)])
+def test_any_axis_in_the_meaning_of_its_opset(opset, axis):
+    net = Net(opset=opset)
+    probabilities(net, narrow(net, (1, 3, 4, 5)), **({} if axis is None else {"axis": axis}))
+    in_hardware(net)
+
+
+def test_offsets_of_whole_rows_cost_nothing():
+    net = Net()
+    probabilities(net, net.Add(narrow(net), net.rng.normal(size=(2, 6, 1))))
+    assert in_hardware(net).kinds == ["LogSoftmax", "Thresholds"]
+
+
+@pytest.mark.parametrize("scores", [narrow, wide])
+@pytest.mark.parametrize(
+    "pending",
+    [
+        lambda net, x: x,
+        lambda net, x: net.Add(x, net.rng.normal(size=(2, 6, 6))),
+        lambda net, x: net.Mul(x, [[[0.7]], [[-1.3]]]),
+        lambda net, x: net.Clip(x, -1.0, 2.0),
+    ],
+    ids=["nothing", "bias", "scale of each head", "clamp"],
+)
+def test_what_is_pending_on_the_scores(scores, pending):
+    net = Net()
+    probabilities(net, pending(net, scores(net)))
+    in_hardware(net)
+
+
+def test_a_function_of_narrow_scores():
+    net = Net()
+    probabilities(net, net.Mul(net.Tanh(narrow(net)), 5.0))
+    in_hardware(net)
+
+
+@pytest.mark.parametrize("scores", [narrow, wide])
+def test_a_quantizer_of_many_levels_takes_fixed_point(scores):
+    net = Net()
+    probabilities(net, scores(net), bits=12)
+    assert in_hardware(net).kinds[-2:] == ["Exponential", "Requantize"]
+
+
+def test_a_product_takes_fixed_point():
+    net = Net()
+    y = net.MatMul(net.Softmax(wide(net)), net.input((1, 2, 6, 4), "INT8"))
+    net.quant(y, 0.7, 8)
+    assert "Exponential" in in_hardware(net).kinds
+
+
+def test_a_float_softmax_at_the_end_stays_on_the_host():
+    net = Net()
+    net.Softmax(wide(net))
+    assert "no quantizer follows" in Built(net.model()).host["Softmax"]
+
+
+@pytest.mark.parametrize("mode", ["HALF_UP", "HALF_DOWN", "ROUND", "FLOOR", "CEIL"])
+@pytest.mark.parametrize(("scores", "bits"), [(narrow, 4), (wide, 4), (narrow, 16)])
+def test_where_float32_is_exact_so_is_hardware(mode, scores, bits):
+    """Each row has 1, 2, 4, 8 or 16 equal scores, and every probability lies on a boundary."""
+    net, counts = Net(), 2 ** np.arange(5)[:, None]
+    p = net.Softmax(net.Where(np.arange(16) < counts, scores(net, (1, 5, 16)), -np.inf))
+    if bits > 8:
+        net.quant(net.Add(p, 2.0**-15 * ("HALF" in mode)), 2.0**-14, bits, mode=mode)
+    else:
+        net.quant(p, 1 / 8 if mode in ("HALF_UP", "HALF_DOWN", "ROUND") else 1 / 16, 6, mode=mode)
+    zeros = {name: np.zeros_like(x) for name, x in net.frames(1)[0].items()}
+    assert Built(net.model()).check([zeros]) == 0
+
+
+MASKINGS = {
+    "added": lambda net, x, keeps, fill: net.Add(x, net.Where(keeps, 0.0, fill)),
+    "kept": lambda net, x, keeps, fill: net.Where(keeps, x, fill),
+    "filled": lambda net, x, keeps, fill: net.Where(net.Not(keeps), fill, x),
+}
+
+
+@pytest.mark.parametrize("fill", [-np.inf, LOWEST, -1e9, -1e4, -3.0])
+@pytest.mark.parametrize("masking", MASKINGS)
+@pytest.mark.parametrize("scores", [narrow, wide])
+def test_constant_masks(scores, masking, fill):
+    net = Net()
+    probabilities(net, MASKINGS[masking](net, scores(net), CAUSAL, np.float32(fill)))
+    has_table = softmax_layer(in_hardware(net)).table_size > 0
+    assert has_table == (scores is narrow and fill < -3)
+
+
+def padding(dtype):
+    def draw(rng, shape):
+        return (np.arange(6) <= rng.integers(6)).reshape(shape).astype(dtype)
+
+    return draw
+
+
+def from_booleans(masking, fill):
+    def masked(net, x):
+        keeps = net.Cast(net.input((1, 6), draw=padding(np.int64)), to=9)
+        keeps = net.Expand(net.Unsqueeze(keeps, [1, 2]), [1, 1, 6, 6])
+        return MASKINGS[masking](net, x, keeps, np.float32(fill))
+
+    return masked
+
+
+def from_numbers(dtype, fill):
+    def masked(net, x):
+        keeps = net.Cast(net.Unsqueeze(net.input((1, 6), draw=padding(dtype)), [1, 2]), to=1)
+        return net.Add(x, net.Mul(net.Sub(1.0, keeps), np.float32(fill)))
+
+    return masked
+
+
+def causal_too(net, x):
+    keeps = net.And(net.input((1, 1, 1, 6), draw=padding(bool)), CAUSAL)
+    return net.Reshape(net.Div(net.Where(keeps, x, LOWEST / 4), 2.0), [2, 6, 6])
+
+
+LIVE_MASKS = {
+    **{f"{how} {fill}": from_booleans(how, fill) for how in MASKINGS for fill in (LOWEST, -1e4)},
+    "int64": from_numbers(np.int64, LOWEST),
+    "float": from_numbers(np.float32, -1e4),
+    "causal too": causal_too,
+}
+
+
+@pytest.mark.parametrize("mask", LIVE_MASKS)
+@pytest.mark.parametrize("scores", [narrow, wide])
+def test_a_mask_that_is_an_input_crosses_as_its_bits(scores, mask):
+    """The last frame has every row wholly masked, and must still equal the source."""
+    net = Net()
+    probabilities(net, LIVE_MASKS[mask](net, scores(net)))
+    result = in_hardware(net, host=["Cast"])
+    (partition,) = result.design.partitions
+    assert (6, 1) in [(edge.tensor.size, edge.tensor.dtype.bits) for edge in partition.inputs]
+    (frame,) = net.frames(1)
+    frame["x1"] = np.zeros_like(frame["x1"])
+    ties = result.check([frame], ties=True)
+    assert not ties or "10000" in mask or mask == "float"  # float32 rounds those scores coarsely
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+@pytest.mark.parametrize("is_guarded", [False, True])
+def test_a_row_of_minus_infinity_gives_zeros(is_live, is_guarded):
+    net, keeps = Net(), np.arange(6)[:, None] > np.arange(6)
+    x = narrow(net)
+    p = net.Softmax(
+        net.Where(net.input((6, 6), draw=lambda *_: keeps) if is_live else keeps, x, -np.inf)
+    )
+    net.quant(net.Where(net.IsNaN(p), 0.0, p) if is_guarded else p, 1 / 255, 8, signed=False)
+    result = Built(net.model())
+    assert not result.host
+    (y,) = result.run(net.frames(1)[0]).values()
+    np.testing.assert_allclose(y.sum(axis=-1)[0], [[0, 1, 1, 1, 1, 1]] * 2, atol=0.02)
+    if is_guarded:
+        assert result.check(net.frames()) == 0
+
+
+def test_a_float_that_is_added_to_the_scores_is_no_mask():
+    net = Net()
+    probabilities(net, net.Add(wide(net), net.input((1, 1, 6, 6))))
+    assert "Softmax" in Built(net.model()).host
+    in_hardware_with = {"x1": InputSpec("FIXED<8,3>")}
+    frames = [frame | {"x1": np.rint(frame["x1"] * 8) / 32} for frame in net.frames()]
+    in_hardware(net, frames, inputs=in_hardware_with)
