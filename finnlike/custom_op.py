@@ -18,6 +18,7 @@ _ATTRIBUTE_TYPES = {
     onnx.AttributeProto.INT: ("i", 0),
     onnx.AttributeProto.INTS: ("ints", []),
     onnx.AttributeProto.STRING: ("s", ""),
+    onnx.AttributeProto.GRAPH: ("g", None),
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 _ENVIRONMENT = Environment(
     undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
@@ -18,7 +18,9 @@ def render(template: Path, **values: object) -> str:
 
 @cache
 def _compiled(template: Path) -> Template:
-    return _ENVIRONMENT.from_string(template.read_text("utf-8"))
+    """A template may import those beside it."""
+    environment = _ENVIRONMENT.overlay(loader=FileSystemLoader(template.parent))
+    return environment.get_template(template.name)
 
 
 def write_files(folder: Path, files: Mapping[str, str]) -> None:

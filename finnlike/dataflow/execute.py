@@ -5,7 +5,7 @@ once. `stream_values` runs the layers of one partition, for those who compare it
 Between layers, a stream is held in the narrowest numpy type: widen it before computing with it.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
@@ -58,8 +58,15 @@ def partition_outputs(
     return [leaving[name] for name in names]
 
 
+def keeps_state(layers: Iterable[Instance]) -> bool:
+    """Whether frames form one sequence, which must then be run in one piece, from a reset."""
+    return any(instance.layer.keeps_state for instance in layers)
+
+
 def integer_engine(number: int, partition: Partition, inputs: list[Array]) -> list[Array]:
     """The reference Engine. It takes one frame at a time, since a window's output is large."""
+    if keeps_state(partition.layers):
+        return [y.astype(np.int64) for y in partition_outputs(partition, inputs)]
     with progress.track(_RUNNING, len(inputs[0])) as work:
         each = work.over(list(zip(*inputs, strict=True)))
         frames = [partition_outputs(partition, frame) for frame in each]
@@ -112,7 +119,8 @@ def frame_results(
     tasks = list(_tasks(graph, design, engine))
     last_reader = {name: task for task in tasks for name in task.reads}
     largest = max((t.size for i in design.layers for t in i.layer.outputs), default=_BATCH_ELEMENTS)
-    batch_size = max(len(frames) if engine else _BATCH_ELEMENTS // largest, 1)
+    all_at_once = engine or keeps_state(design.layers)
+    batch_size = max(len(frames) if all_at_once else _BATCH_ELEMENTS // largest, 1)
     kept = {*graph.outputs, *(last_reader if keep is None else keep)}
     streams = _streams(design)
     widened = streams if keep is None else streams.intersection(graph.outputs)

@@ -1,7 +1,7 @@
 """A layer's fields as the attributes and initializers of an ONNX node. Each comes back equal.
 
-Integers, strings and tuples of integers are plain attributes. ONNX has no type for the rest (its
-floats have 32 bits), so field NAME is then the JSON text in attribute NAME.json.
+Integers, strings, tuples of integers and graphs are plain attributes. ONNX has no type for the rest
+(its floats have 32 bits), so field NAME is then the JSON text in attribute NAME.json.
 """
 
 import json
@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.loop import OffsetLoop
@@ -40,6 +41,8 @@ def save_fields(layer: Layer, reserved: Collection[str]) -> Saved:
         name, value = spec.name, getattr(layer, spec.name)
         if isinstance(value, np.ndarray):
             saved.arrays[name] = _compact(value)
+        elif isinstance(value, onnx.GraphProto):
+            saved.attrs[name] = value
         elif name not in reserved and value is None and spec.default is None:
             continue
         elif name not in reserved and (plain := _as_plain(value, spec)) is not None:

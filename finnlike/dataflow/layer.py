@@ -83,6 +83,9 @@ class Layer(ABC):
     glue: ClassVar[bool] = False
     #: Whether `execute` only copies elements, so that it may be given integers of any width.
     only_copies: ClassVar[bool] = False
+    #: Whether a frame's outputs depend on earlier frames. `execute` then gets every frame since the
+    #: reset, in one call.
+    keeps_state: ClassVar[bool] = False
     #: `knobs` by name, each as a Knob. It is filled in when the class is defined.
     declared_knobs: ClassVar[dict[str, Knob]]
 

@@ -11,7 +11,8 @@ from finnlike.dataflow.design import Design
 from finnlike.dataflow.folding import Folding
 from finnlike.dataflow.layer import Layer
 from finnlike.devices import Device, Resources
-from finnlike.plan.folding.candidates import FoldingSpace
+from finnlike.plan.folding.candidates import Candidate, FoldingSpace
+from finnlike.plan.folding.loops import space_for
 from finnlike.plan.goal import Goal
 from finnlike.report.fit.packing import fit_together, style_costs
 
@@ -27,7 +28,7 @@ class RateEstimator:
     """Bisects over the cycles per frame, asking at each whether the layers fit together."""
 
     def __init__(self, design: Design) -> None:
-        self._spaces = [FoldingSpace(instance, {}, Goal()) for instance in design.layers]
+        self._spaces = [space_for(instance, {}, Goal()) for instance in design.layers]
         self._costs: dict[tuple[Layer, Folding, str, bool], list[Resources]] = {}
         fastest = max(space.min_cycles for space in self._spaces)
         slowest = max(space.max_cycles for space in self._spaces)
@@ -47,7 +48,11 @@ class RateEstimator:
 
     def _fits(self, device: Device, cycles: int, fill: float = 1) -> bool:
         costs = [
-            [cost for f in _foldings(space, cycles) for cost in self._cost(space.layer, f, device)]
+            [
+                cost
+                for c in _candidates(space, cycles)
+                for cost in self._cost(c.layer, c.folding, device)
+            ]
             for space in self._spaces
         ]
         return fit_together(costs, device.usable * fill)
@@ -58,7 +63,7 @@ class RateEstimator:
         return self._costs[key]
 
 
-def _foldings(space: FoldingSpace, cycles: int) -> list[Folding]:
+def _candidates(space: FoldingSpace, cycles: int) -> list[Candidate]:
     """The narrowest that are fast enough, and for a layer with weights, some that are wider.
 
     A narrow word wastes most of a RAM block, and nearly all of an UltraRAM, so the slowest design
@@ -68,4 +73,4 @@ def _foldings(space: FoldingSpace, cycles: int) -> list[Folding]:
     if space.layer.macs:
         for power in range(space.min_cycles.bit_length(), cycles.bit_length()):
             candidates += space.within(1 << power)[:1]
-    return list(dict.fromkeys(candidate.folding for candidate in candidates))
+    return list(dict.fromkeys(candidates))

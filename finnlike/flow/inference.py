@@ -12,7 +12,7 @@ from finnlike import memory, progress
 from finnlike.backend.rtl.manifest import stitched_folder
 from finnlike.dataflow import metadata
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.execute import Engine, execute
+from finnlike.dataflow.execute import Engine, execute, keeps_state
 from finnlike.dataflow.frames import Frame, split_frames, stack_frames
 from finnlike.errors import InputError
 from finnlike.flow.arrays import numbered, numeric
@@ -72,7 +72,7 @@ def run(
 def _in_batches(model: ModelWrapper, frames: list[Frame], engine: Engine | None) -> list[Frame]:
     """An engine holds all the frames that it is given, several times over."""
     step = max(_BATCH_ELEMENTS // max(sum(x.size for x in frames[0].values()), 1), 1)
-    if engine is None or len(frames) <= step:
+    if engine is None or len(frames) <= step or keeps_state(Design(model).layers):
         return execute(model, frames, engine)
     with progress.track("Running the model", ceil_div(len(frames), step)) as work:
         batches = (frames[start : start + step] for start in work.over(range(0, len(frames), step)))

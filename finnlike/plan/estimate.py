@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import onnx
 from cachetools import LRUCache, cached
 
 from finnlike.dataflow.design import Design
@@ -31,6 +32,8 @@ def content_key(layer: Layer) -> Hashable:
     def digest(value: object) -> object:
         if isinstance(value, np.ndarray):
             return value.shape, value.dtype.str, sha1(value.tobytes()).digest()
+        if isinstance(value, onnx.GraphProto):
+            return sha1(value.SerializeToString()).digest()
         return repr(value)
 
     return type(layer), *(digest(getattr(layer, field.name)) for field in fields(layer))

@@ -11,7 +11,13 @@ from finnlike.backend.hls.source import sources
 from finnlike.backend.rtl.manifest import stitched_folder, stream_name, stream_ports
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.dataflow.design import Edge, Partition
-from finnlike.dataflow.execute import Engine, integer_engine, partition_outputs, stream_values
+from finnlike.dataflow.execute import (
+    Engine,
+    integer_engine,
+    keeps_state,
+    partition_outputs,
+    stream_values,
+)
 from finnlike.dataflow.instance import Instance
 from finnlike.errors import VerificationError
 from finnlike.graph.types import Array
@@ -60,6 +66,8 @@ def probed_rtl_engine(
         simulator = Simulator(stitched_folder(output_dir, number), synthesis=synthesis)
         elements = sum(edge.tensor.size for edge in partition.edges)
         batch_frames = max(_RECORDED_ELEMENTS // elements, 2)
+        if keeps_state(partition.layers):
+            batch_frames = len(inputs[0])
         outputs = []
         for start in range(0, len(inputs[0]), batch_frames):
             batch = [x[start : start + batch_frames] for x in inputs]

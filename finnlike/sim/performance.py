@@ -9,6 +9,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike.backend.rtl.manifest import stitched_folder
 from finnlike.backend.samples import PartitionSample, partition_samples
 from finnlike.dataflow.design import Edge
+from finnlike.dataflow.execute import integer_engine, keeps_state
 from finnlike.graph.types import Array
 from finnlike.intmath import ceil_div
 from finnlike.sim.engines import require_equal
@@ -68,8 +69,11 @@ def _steady_run(folder: Path, sample: PartitionSample, min_frames: int) -> Run:
     frames = max(min_frames, 3 + ceil_div(timing.latency(), predicted))
     for _ in range(_DOUBLINGS):
         order = np.arange(frames) % len(inputs[0])
-        run = simulator.run([x[order] for x in inputs], parameters=fed_parameters(partition))
-        require_equal("The RTL", partition, run.outputs, [y[order] for y in outputs])
+        given, expected = ([values[order] for values in side] for side in (inputs, outputs))
+        if keeps_state(partition.layers):
+            expected = integer_engine(0, partition, given)
+        run = simulator.run(given, parameters=fed_parameters(partition))
+        require_equal("The RTL", partition, run.outputs, expected)
         if is_steady(run, predicted) or 2 * run.cycles > _MAX_CYCLES:
             break
         frames *= 2

@@ -32,7 +32,7 @@ PRAGMAS = [
     r"bind_op variable=\w+ op=mul impl=(dsp|fabric)",
     r"bind_storage variable=\w+ type=rom_1p impl=(lutram|bram)",
     r"bind_storage variable=\w+ type=(fifo|ram_s2p) impl=(lutram|bram|uram)",
-    r"dataflow disable_start_propagation",
+    r"dataflow( disable_start_propagation)?",
     r"dependence variable=\w+ (intra false|inter RAW distance=\d+ true)",
     r"inline",
     r"interface mode=(axis port=[sm]_axis_\d+|ap_ctrl_none port=return)",

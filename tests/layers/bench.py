@@ -52,6 +52,9 @@ class Bench:
         ports = zip((*manifest.inputs, *manifest.outputs), edges, strict=True)
         repeated = np.arange(frames) % FRAMES
         longer = replace(self, tensors={name: x[repeated] for name, x in self.tensors.items()})
+        for instance in (i for i in partition.layers if i.layer.keeps_state):
+            results = instance.execute([longer.tensors[name] for name in instance.inputs])
+            longer.tensors.update(zip(instance.outputs, results, strict=True))
         run = longer.run(pauses={port.name: pauses[edge.name] for port, edge in ports})
         longer.check_values(run)
         times = zip(edges, (*run.input_times, *run.output_times), strict=True)

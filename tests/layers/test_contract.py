@@ -33,7 +33,8 @@ def test_rtl_keeps_the_contract_in_every_case(kind, tmp_path):
     make_bench(random_cases(kind), tmp_path).check()
 
 
-@pytest.mark.parametrize("kind", CASES)
+# A loop's buffers are those of the layers in it, and most of them are never full.
+@pytest.mark.parametrize("kind", sorted(set(CASES) - {"Recurrence"}))
 def test_a_schedule_that_claims_more_buffer_than_the_rtl_has_is_caught(kind, tmp_path):
     bench = make_bench(sampled_cases(kind), tmp_path)
     run = bench.run_paused("slow sinks")

@@ -1,14 +1,13 @@
 """A partition as C++: a task for each layer, and a dataflow top that joins them."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from finnlike.backend.checks import check_partition
 from finnlike.backend.files import render
 from finnlike.backend.hls import cpp
 from finnlike.backend.hls.cpp import Variable
-from finnlike.backend.hls.streams import hls_streams
+from finnlike.backend.hls.tasks import HlsTask, layer_tasks, with_called
 from finnlike.backend.rtl.manifest import TOP, StreamPort, stream_ports
 from finnlike.dataflow.design import Partition
 from finnlike.dataflow.kernel import Kernel, Rom
@@ -21,70 +20,38 @@ _INCLUDE = re.compile(r'^#\s*include\s+"([^"/]+)"', re.MULTILINE)
 _MAX_BITS = 32768
 
 
-@dataclass(frozen=True)
-class _HlsTask:
-    """One function of the dataflow region: a layer, or the adapter of one of the top's ports."""
-
-    name: str
-    kernel: Kernel
-    #: The streams that the top calls it with.
-    inputs: list[Variable]
-    outputs: list[Variable]
-    #: The node of the source model that it came from.
-    origin: str = ""
-
-    @property
-    def parameters(self) -> list[Variable]:
-        """Its own names for those streams: x and y, numbered where there are several."""
-        return [
-            Variable(stream.type, side if len(streams) == 1 else f"{side}{port}")
-            for side, streams in (("x", self.inputs), ("y", self.outputs))
-            for port, stream in enumerate(streams)
-        ]
-
-    @property
-    def roms(self) -> dict[str, str]:
-        """The path of the file with each ROM's contents, by the ROM's name."""
-        names = (name for name, memory in self.kernel.memories.items() if isinstance(memory, Rom))
-        return {name: f"weights/{self.name}_{name}.inc" for name in names}
-
-
 def sources(partition: Partition) -> dict[str, str]:
     """The text of every C++ file, by its path in the project. Always the same bytes."""
     check_partition(partition, "C++")
     _check_port_widths(partition)
-    kernels = {i: i.layer.hls(i.folding) for i in partition.layers if not i.layer.queue_depth}
-    streams = hls_streams(partition, kernels)
+    layers, streams = layer_tasks(partition)
     inputs, outputs = stream_ports(partition)
 
     def variables(edges: list[str]) -> list[Variable]:
         return [streams[edge].variable for edge in edges]
 
     tasks = [
-        _HlsTask(
+        HlsTask(
             f"read_{port.name}", _adapter("unpack", port), [_port(port)], variables([edge.name])
         )
         for port, edge in zip(inputs, partition.inputs, strict=True)
     ]
-    for instance, kernel in kernels.items():
-        origin = re.sub(r"[^\w./:-]", "_", instance.origin, flags=re.ASCII)  # fit for a comment
-        ends = variables(instance.inputs), variables(instance.outputs)
-        tasks.append(_HlsTask(instance.name, kernel, *ends, origin))
+    tasks += layers
     tasks += [
-        _HlsTask(
-            f"write_{port.name}", _adapter("pack", port), variables([edge.name]), [_port(port)]
-        )
+        HlsTask(f"write_{port.name}", _adapter("pack", port), variables([edge.name]), [_port(port)])
         for port, edge in zip(outputs, partition.outputs, strict=True)
     ]
-    headers, ports = sorted({task.kernel.header for task in tasks}), [*inputs, *outputs]
+    functions = list(with_called(tasks))
+    headers, ports = sorted({task.kernel.header for task in functions}), [*inputs, *outputs]
     values = {"cpp": cpp, "top": TOP, "tasks": tasks, "headers": headers, "ports": ports}
     values |= {"inputs": inputs, "outputs": outputs, "arguments": list(map(_port, ports))}
-    values["streams"] = list(dict.fromkeys(streams.values()))
+    values |= {"streams": list(dict.fromkeys(streams.values())), "functions": functions}
+    values["loop_states"] = {s.name for task in functions if task.loop for s in task.loop.states}
     files = {
         path.stem.replace("top", TOP): render(path, **values)
         for path in sorted(_TEMPLATES.glob("*.j2"))
     }
-    for task in tasks:
+    for task in functions:
         for name, memory in task.kernel.memories.items():
             if isinstance(memory, Rom):
                 files[task.roms[name]] = cpp.initializer(memory)

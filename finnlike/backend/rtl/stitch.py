@@ -1,12 +1,13 @@
 """Writes a partition as a self-contained folder of SystemVerilog and memory images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from finnlike.backend.checks import check_partition
 from finnlike.backend.files import render, write_files
 from finnlike.backend.rtl.images import FOLDER_PARAMETER, image_checks, image_files, in_folder
 from finnlike.backend.rtl.library import library_files, modules_used
+from finnlike.backend.rtl.loops import loop_streams
 from finnlike.backend.rtl.manifest import TOP, Manifest, stream_ports
 from finnlike.backend.rtl.registers import Extras, Registers
 from finnlike.backend.rtl.verilog import (
@@ -22,6 +23,7 @@ from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.module import Module
 from finnlike.devices import REFERENCE_FAMILY
 from finnlike.devices.families import family_named
+from finnlike.layers.recurrence import Recurrence, with_bodies
 
 _STREAMS = Path(__file__).parent / "templates" / "streams.sv.j2"
 _STREAM_CHECK = "fl_stream_check"
@@ -42,7 +44,9 @@ def stitch(
     wires = Wires(partition)
     registers = Registers(partition, modules, extras or Extras())
     images: dict[str, str] = {}
-    for instance, module in modules.items():
+    inner = (i for i in with_bodies(partition.layers) if i not in modules)
+    all_modules = modules | {instance: instance.layer.rtl(instance.folding) for instance in inner}
+    for instance, module in all_modules.items():
         images |= image_files(instance, module)
     manifest = Manifest(
         *stream_ports(partition),
@@ -55,7 +59,7 @@ def stitch(
     body = [
         *registers.preamble(),
         render(_STREAMS, manifest=manifest, wires=wires),
-        *(_layer(*placed, wires, registers, family) for placed in modules.items()),
+        *_layers(partition, wires, {i.name: m for i, m in all_modules.items()}, registers, family),
         *registers.probes(),
         *_handshake_checks(wires),
         image_checks(manifest.images),
@@ -63,7 +67,7 @@ def stitch(
     ports = [signal.declaration for signal in manifest.signals()]
     top = source_file("design.json describes the ports.", TOP + FOLDER_PARAMETER, ports, body)
     write_files(folder, {f"{TOP}.sv": top, **images})
-    used = [*modules.values(), *registers.modules(), Module(_STREAM_CHECK, {})]
+    used = [*all_modules.values(), *registers.modules(), Module(_STREAM_CHECK, {})]
     write_sources(used, folder, f"{TOP}.sv", family)
     registers.save(folder)
     manifest.save(folder)
@@ -111,6 +115,26 @@ def _handshake_checks(wires: Wires) -> Iterator[str]:
             ports = same_names("clk", "rst") | stream_connections("", wire.stem)
             yield instantiate(_STREAM_CHECK, f"{wire.stem}_check", {"WIDTH": wire.bits}, ports)
     yield "`endif"
+
+
+def _layers(
+    partition: Partition,
+    wires: Wires,
+    modules: Mapping[str, Module],
+    registers: Registers,
+    family: str,
+) -> Iterator[str]:
+    """An instance of each layer's module, or for a loop, of the layers in its body."""
+    for instance in partition.layers:
+        if isinstance(instance.layer, Recurrence):
+            body = instance.layer.named_loop(instance.name)
+            check_partition(body, "Verilog")
+            inner = Wires(body)
+            yield from loop_streams(instance, wires, inner)
+            yield from _layers(body, inner, modules, registers, family)
+            yield from _handshake_checks(inner)
+        else:
+            yield _layer(instance, modules[instance.name], wires, registers, family)
 
 
 def _layer(

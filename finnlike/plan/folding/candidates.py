@@ -13,6 +13,7 @@ import numpy as np
 
 from finnlike.dataflow.folding import PIPELINING, Folding, Pins
 from finnlike.dataflow.instance import Instance
+from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import REFERENCE_DEVICE, Resources
 from finnlike.plan.estimate import interval
@@ -49,14 +50,18 @@ class Candidate:
     #: Cycles per frame: the layer's quick lower bound, until `confirm` makes it exact.
     cycles: int
 
+    @property
+    def layer(self) -> Layer:
+        return self.space.layer
+
     def confirm(self) -> int:
         """Solves the layer's schedule for its exact cycles per frame."""
-        self.cycles = interval(self.space.layer, self.folding)
+        self.cycles = interval(self.layer, self.folding)
         return self.cycles
 
     @cached_property
     def ports(self) -> Ports:
-        return self.space.layer.streams(self.folding)
+        return self.layer.streams(self.folding)
 
     @cached_property
     def variants(self) -> list[Variant]:
@@ -95,7 +100,8 @@ class FoldingSpace(PinnedLayer):
             foldings = [f for f in foldings if f.simd <= max_simd]
         foldings.sort(key=lambda f: prod(getattr(f, knob) for knob in self.lane_knobs))
         self.candidates = [Candidate(self, f, self.layer.cycles(f)) for f in foldings]
-        self.candidates = self.within(max(_MAX_CYCLES, self.min_cycles))
+        slowest = max(_MAX_CYCLES, self.min_cycles)
+        self.candidates = [c for c in self.candidates if c.cycles <= slowest]
 
     def clocked_styles(self, f: Folding) -> list[Folding]:
         """`styles`, each pipelined to the clock, less those that miss it where another does not."""
@@ -137,8 +143,9 @@ def set_clock(spaces: Sequence[FoldingSpace], goal: Goal) -> None:
     cycles = goal.cycles if isinstance(goal.cycles, int) else goal.latency or _MAX_CYCLES
     layers, luts = [], 0.0
     for space in spaces:
-        styles = space.styles(space.within(max(cycles, space.min_cycles))[0].folding)
-        layers.append((space.layer, styles))
+        narrowest = space.within(max(cycles, space.min_cycles))[0]
+        styles = space.styles(narrowest.folding)
+        layers.append((narrowest.layer, styles))
         luts += min(map(space.cost, styles), key=partial(utilization, weights=space.weights)).lut
     if goal.cycles == "max" and isfinite(goal.capacity.lut):
         luts = goal.capacity.lut

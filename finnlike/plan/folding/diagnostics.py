@@ -11,6 +11,7 @@ from math import ceil
 
 from finnlike.dataflow.design import Design
 from finnlike.devices.resources import REPORT_NAMES, Resources
+from finnlike.layers.recurrence import with_bodies
 from finnlike.plan.estimate import interval
 from finnlike.plan.folding.planner import Planner
 from finnlike.plan.folding.search import Solution
@@ -97,8 +98,8 @@ def _latency_limiter(planner: Planner, solution: Solution) -> str:
     fill, name = max((used / max(limit, 1), name) for name, used, limit in amounts)
     if fill > _NEARLY_FULL:
         return f"the {name} of {capacity_name(planner.goal)}"
-    foldings = dict(zip(planner.search.spaces, solution.foldings, strict=True))
-    return max(foldings, key=lambda space: interval(space.layer, foldings[space])).name
+    cycles = list(map(interval, solution.layers, solution.foldings))
+    return planner.search.spaces[cycles.index(max(cycles))].name
 
 
 def record_diagnostics(
@@ -122,6 +123,7 @@ def recall_fitting_cycles(design: Design, goal: Goal) -> int | None:
 
 
 def _fingerprint(design: Design, goal: Goal) -> str:
-    foldings = [(i.name, sorted(i.settings.items())) for i in design.layers if not i.layer.glue]
+    layers = with_bodies(design.layers)
+    foldings = [(i.name, sorted(i.settings.items())) for i in layers if not i.layer.glue]
     asked = goal.cycles, goal.device, goal.budget, goal.latency, goal.clock_ns
     return sha256(repr((foldings, asked)).encode()).hexdigest()[:16]

@@ -36,8 +36,9 @@ class SizedEvaluator:
     def apply(self, solution: Solution) -> None:
         """Leaves the design folded to a solution, with its converters and no FIFOs."""
         self.design.remove_glue()
-        for instance, folding in zip(self.design.layers, solution.foldings, strict=True):
-            instance.folding = folding
+        chosen = zip(self.design.layers, solution.layers, solution.foldings, strict=True)
+        for instance, layer, folding in chosen:
+            instance.layer, instance.folding = layer, folding
         insert_converters(self.design)
 
     def latency(self, solution: Solution) -> int:

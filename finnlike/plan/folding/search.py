@@ -11,6 +11,7 @@ import numpy as np
 
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.layer import Layer
 from finnlike.devices import REFERENCE_DEVICE, Resources
 from finnlike.errors import ConfigError
 from finnlike.plan.converters import convertible
@@ -36,6 +37,8 @@ class Solution(NamedTuple):
     cycles: int
     resources: Resources
     utilization: float
+    #: The layers that they are foldings of. A loop's differs from one solution to another.
+    layers: tuple[Layer, ...] = ()
 
 
 class _Choice(NamedTuple):
@@ -49,13 +52,18 @@ class FoldingSearch:
     """Keeps what it learns of layers and converters from one rate to the next."""
 
     def __init__(
-        self, design: Design, goal: Goal, pins: Mapping[str, Pins], work: Progress | None = None
+        self,
+        design: Design,
+        goal: Goal,
+        pins: Mapping[str, Pins],
+        work: Progress | None = None,
+        spaces: Sequence[FoldingSpace] = (),
     ) -> None:
         #: Counts the searches.
         self._work = work or Progress(0)
         device = goal.device or REFERENCE_DEVICE
         self.weights = resource_weights(device.capacity)
-        self.spaces = [FoldingSpace(i, pins.get(i.name, {}), goal) for i in design.layers]
+        self.spaces = spaces or [FoldingSpace(i, pins.get(i.name, {}), goal) for i in design.layers]
         set_clock(self.spaces, goal)
         #: Those of the slowest candidate of any layer.
         self.max_cycles = max(space.max_cycles for space in self.spaces)
@@ -91,7 +99,8 @@ class FoldingSearch:
             slowest = max(*confirmed, self._streams.confirm(chosen))
             if slowest <= cycles and np.less_equal(confirmed, limits).all():
                 foldings, total = tuple(v.folding for v in chosen), problem.total(assignment)
-                return Solution(foldings, slowest, total, utilization(total, self.weights))
+                layers = tuple(variant.candidate.layer for variant in chosen)
+                return Solution(foldings, slowest, total, utilization(total, self.weights), layers)
         return None
 
     def roughly_fits(self, cycles: float, capacity: Resources) -> bool:
@@ -136,8 +145,8 @@ class FoldingSearch:
         """
         variants, problem, least = choice
         lanes = [
-            np.outer([space.layer.mac_lanes(v.folding) for v in layer], Resources(lut=1))
-            for space, layer in zip(self.spaces, variants, strict=True)
+            np.outer([v.candidate.layer.mac_lanes(v.folding) for v in layer], Resources(lut=1))
+            for layer in variants
         ]
         near_tie = utilization(problem.total(least), weights) * (1 + NEAR_TIE)
         for penalty in _LANE_PENALTIES:

@@ -1,0 +1,166 @@
+"""The candidates of a loop: its body, folded and given FIFOs for each rate that is asked for.
+
+A step cannot begin before the last has ended, so the layers on the loop take turns, and each must
+be faster than the step. They are all held to one limit, the highest on a ladder at which the
+steps follow quickly enough. The body's other layers only have to keep up.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from math import ceil, isfinite, log
+
+from finnlike.dataflow.design import Design
+from finnlike.dataflow.folding import Folding, Pins
+from finnlike.dataflow.instance import Instance
+from finnlike.dataflow.layer import Layer
+from finnlike.dataflow.parameters import Placement
+from finnlike.errors import ConfigError
+from finnlike.layers.recurrence import Recurrence, cycles_among
+from finnlike.plan.estimate import interval
+from finnlike.plan.fifos.loops import assured_interval, size_loop
+from finnlike.plan.folding.candidates import Candidate, FoldingSpace, Variant
+from finnlike.plan.folding.evaluation import SizedEvaluator
+from finnlike.plan.folding.search import FoldingSearch, Solution
+from finnlike.plan.goal import Goal
+from finnlike.plan.utilization import utilization
+from finnlike.progress import Progress
+
+#: The ratio between two limits on the ladder.
+_RUNG = 2**0.25
+#: No design is sought with more MAC lanes than one for this many of the capacity's LUTs.
+_LUTS_PER_LANE = 2
+#: A period that is this many times the slowest folding's needs no fewer FIFOs than any longer one.
+_IDLE = 4
+
+
+def search_for(
+    design: Design, goal: Goal, pins: Mapping[str, Pins], work: Progress | None = None
+) -> FoldingSearch:
+    """The search for a design's folding, in which each loop has candidates of its own."""
+    spaces = [space_for(instance, pins, goal) for instance in design.layers]
+    return FoldingSearch(design, goal, pins, work, spaces)
+
+
+def space_for(instance: Instance, pins: Mapping[str, Pins], goal: Goal) -> FoldingSpace:
+    if isinstance(instance.layer, Recurrence):
+        return LoopSpace(instance, instance.layer, pins, goal)
+    return FoldingSpace(instance, pins.get(instance.name, {}), goal)
+
+
+@dataclass(eq=False)
+class _FoldedLoop(Candidate):
+    """It has one variant, since the styles of the body's layers are part of the loop's latency."""
+
+    recurrence: Recurrence
+
+    @property
+    def layer(self) -> Layer:
+        return self.recurrence
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        cost = self.recurrence.cost(self.folding, self.space.device)
+        return [Variant(self, self.folding, cost, utilization(cost, self.space.weights))]
+
+
+class LoopSpace(FoldingSpace):
+    """`pins` has those of the body's layers, under their names in the whole design."""
+
+    def __init__(
+        self, instance: Instance, layer: Recurrence, pins: Mapping[str, Pins], goal: Goal
+    ) -> None:
+        super().__init__(instance, pins.get(instance.name, {}), goal)
+        self._steps, self._goal, self._loop = layer.steps, goal, layer.opened()
+        self._loop.remove_glue()
+        self._in_turn = self._on_cycles()
+        self._search = self._body_search(pins)
+        self._evaluator = SizedEvaluator(self._loop, goal, self._search)
+        self._solve = cache(self._solution)
+        self._assured = cache(self._assured_interval)
+        self._ladder = self._limits(layer.macs // layer.steps)
+        #: The candidate that was last made on each rung.
+        self._made: dict[int, Candidate] = {}
+        self.candidates = []
+        self._add(len(self._ladder) - 1, _IDLE * self._assured(self._solve(self._ladder[-1])))
+        # `min_cycles` is that of the fastest so far, so it must know of the goal's rate.
+        self.within(goal.cycles if isinstance(goal.cycles, int) and not goal.latency else 1)
+
+    def _on_cycles(self) -> list[bool]:
+        on_cycles = {i for cycle in cycles_among(self._loop.layers) for i in cycle}
+        return [instance in on_cycles for instance in self._loop.layers]
+
+    def _body_search(self, pins: Mapping[str, Pins]) -> FoldingSearch:
+        """Its layers take their names in the whole design, so that messages have those."""
+        for instance in self._loop.layers:
+            instance.name = f"{self.name}_{instance.name}"
+            if Placement.of(pins.get(instance.name, {}).get("ram_style")) is not Placement.ROM:
+                raise ConfigError(
+                    f"{instance.name} is part of a loop, whose parameters are all in the "
+                    "bitstream. Give it the ram_style distributed or block."
+                )
+        cycles = self._goal.cycles
+        each_step = max(cycles // self._steps, 1) if isinstance(cycles, int) else cycles
+        goal = replace(self._goal, cycles=each_step, allow_uninitialized=False)
+        return search_for(self._loop, goal, pins)
+
+    def _limits(self, macs: int) -> list[int]:
+        """The ladder, from the fewest cycles that the layers allow to the most that they take."""
+        luts = self._goal.capacity.lut
+        fits = ceil(macs * _LUTS_PER_LANE / max(luts, 1)) if isfinite(luts) else 1
+        most = self._search.max_cycles
+        fewest = min(max(fits, *(space.min_cycles for space in self._search.spaces)), most)
+        rungs = range(ceil(log(most / fewest, _RUNG)))
+        return sorted({*(int(fewest * _RUNG**rung) for rung in rungs), most})
+
+    def _solution(self, limit: int, others: int = 0) -> Solution:
+        """The least body with the layers on the loop within `limit`, and the rest within `others`.
+
+        A limit that no folding meets, for its converters or its pins, is raised until one does.
+        """
+        search, slowest = self._search, max(limit, others)
+        per_layer = [limit if in_turn else slowest for in_turn in self._in_turn]
+        fitting = search.solve(slowest, per_layer, self._goal.capacity)
+        if solution := fitting or search.solve(slowest, per_layer):
+            return solution
+        if limit > _IDLE * search.max_cycles:
+            raise search.conflict()
+        return self._solve(ceil(limit * _RUNG), others)
+
+    def _assured_interval(self, solution: Solution) -> int:
+        self._evaluator.apply(solution)
+        return assured_interval(self._loop)
+
+    def _add(self, rung: int, period: int) -> None:
+        """Makes the candidate of a rung, with what it can save at `period` cycles per step."""
+        limit = self._ladder[rung]
+        solution, relaxed = self._solve(limit), self._solve(limit, period)
+        self._evaluator.apply(relaxed if self._assured(relaxed) <= period else solution)
+        size_loop(self._loop, period, self._goal.device)
+        self._loop.name_layers()
+        layer = Recurrence.of(self._loop, self._steps, is_sized=True)
+        self._made[rung] = _FoldedLoop(self, Folding(), interval(layer, Folding()), layer)
+        self.candidates.append(self._made[rung])
+        self.candidates.sort(key=lambda candidate: -candidate.cycles)
+
+    def within(self, cycles: float) -> list[Candidate]:
+        """First makes a candidate for this rate, unless one that is as small is known."""
+        if cycles < self.max_cycles:
+            self._reach(int(cycles) // self._steps)
+        return super().within(cycles)
+
+    def _reach(self, period: int) -> None:
+        def is_too_slow(limit: int) -> bool:
+            return limit > period or self._assured(self._solve(limit)) > period
+
+        rung = max(bisect_left(self._ladder, True, key=is_too_slow) - 1, 0)
+        made = self._made.get(rung)
+        is_reachable = not is_too_slow(self._ladder[rung])
+        if made is None or (is_reachable and made.cycles > period * self._steps):
+            self._add(rung, period)
+
+    def with_uninitialized(self) -> FoldingSpace:
+        return self
