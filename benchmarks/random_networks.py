@@ -18,18 +18,24 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import finnlike  # noqa: F401  (turns telemetry off before qonnx loads onnxruntime)
 from tests.networks.check import check_rtl
+from tests.networks.encoders import random_encoder
 from tests.networks.ends import verdict_with_an_end
 from tests.networks.generator import random_network
 from tests.networks.harsh import harsh_network
 from tests.networks.trial import Verdict, verdict_on
 
 OUTCOMES = ("equal", "proven ties", "refused", "WRONG", "ERROR")
+DRAWS = {
+    "harsh": harsh_network,
+    "plain": lambda seed: (*random_network(seed), set()),
+    "encoders": random_encoder,
+}
 
 
-def tried(seed: int, rtl: bool, plain: bool, ends: bool) -> tuple[Verdict, set[str]]:
+def tried(seed: int, rtl: bool, draw: str, ends: bool) -> tuple[Verdict, set[str]]:
     features: set[str] = set()
     try:
-        source, frames, features = (*random_network(seed), set()) if plain else harsh_network(seed)
+        source, frames, features = DRAWS[draw](seed)
         judge = verdict_with_an_end if ends else verdict_on
         return judge(source, frames, seed, check_rtl if rtl else None), features
     except AssertionError as fault:
@@ -56,13 +62,17 @@ def main() -> int:
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--rtl", action="store_true", help="also simulate each network's RTL")
-    parser.add_argument("--plain", action="store_true", help="draw larger, more ordinary networks")
+    parser.set_defaults(draw="harsh")
+    for draw, what in (("plain", "larger, more ordinary networks"), ("encoders", "transformers")):
+        parser.add_argument(
+            f"--{draw}", dest="draw", action="store_const", const=draw, help=f"draw {what}"
+        )
     parser.add_argument("--ends", action="store_true", help="end hardware at a random tensor")
     options = parser.parse_args()
     seeds = defaultdict(list)
     drawn, seen, refusals, on_host = (Counter[str]() for _ in range(4))
     for seed in range(options.first, options.first + options.count):
-        verdict, features = tried(seed, options.rtl, options.plain, options.ends)
+        verdict, features = tried(seed, options.rtl, options.draw, options.ends)
         seeds[verdict.outcome].append(seed)
         drawn.update(features)
         seen.update(verdict.seen)
@@ -75,6 +85,7 @@ def main() -> int:
     show("Partly on the host, because", on_host)
     columns = ["Networks", *(outcome.capitalize() for outcome in OUTCOMES), "Partly on the host"]
     name = "random-rtl" if options.rtl else "random-integer"
+    name += "-encoders" * (options.draw == "encoders")
     with figures.Table(name, columns, options.write, text_columns=0) as table:
         table.add(options.count, *(len(seeds[outcome]) for outcome in OUTCOMES), on_host.total())
     return int(bool(seeds["WRONG"] or seeds["ERROR"]))

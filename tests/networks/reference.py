@@ -33,7 +33,7 @@ ERRORLESS = {
     *("Reshape", "Flatten", "Unsqueeze", "Transpose", "Slice", "Split", "Concat", "Gather", "Pad"),
     *("Resize", "DepthToSpace", "Relu", "Clip", "Abs", "Neg", "MaxPool", "GlobalMaxPool"),
     *("ReduceMax", "Cast", "ConvInteger", "MatMulInteger", "Squeeze", "Dropout"),
-    *("Max", "Min", "Tile", "Expand"),
+    *("Max", "Min", "Tile", "Expand", "Where"),
     *("Identity", "Shape", "Equal", "Round", "Floor", "Ceil", "Min", "Max"),
 }
 #: A quantizer that is written as plain arithmetic has its codes after one of these.
@@ -41,7 +41,7 @@ GIVE_CODES = {"Round", "Floor", "Ceil", "Clip", "Min"}
 #: onnxruntime's own operators from codes to codes, with the position of the result's scale.
 RESULT_SCALES = {"QGemm": 7, "QLinearConcat": 0}
 #: onnxruntime computes these to a few roundings of 1, however small the result.
-APPROXIMATED = {"Sigmoid", "Tanh", "Gelu", "Elu", "Softplus", "HardSwish", "Log"}
+APPROXIMATED = {"Sigmoid", "Tanh", "Gelu", "Elu", "Softplus", "HardSwish", "Log", "Erf"}
 
 
 class WrongValue(AssertionError):
@@ -66,7 +66,8 @@ class Tensor(NamedTuple):
 
     @property
     def error(self):
-        return np.maximum(self.hi - self.centre, self.centre - self.lo)
+        centre = np.where(np.isfinite(self.centre), self.centre, np.nan)
+        return np.nan_to_num(np.maximum(self.hi - centre, centre - self.lo))
 
     def widened(self, error):
         return Tensor(self.value, self.lo - error, self.hi + error)
@@ -99,7 +100,7 @@ class Reference:
         for node in _taken(self._nodes, tensors):
             operands = [tensors.get(name) for name in node.input]
             for name, y in zip(node.output, self._enclosed(node, operands), strict=True):
-                if not np.isfinite(y.centre).all():
+                if not (np.isfinite(y.centre) | _is_masked(node, operands, y.centre)).all():
                     self.seen["frames that overflow"] += 1
                     return
                 discrete = node.op_type in QUANTIZERS or y.value.dtype.kind != "f"
@@ -179,8 +180,11 @@ class Reference:
             if op in RESULT_SCALES:
                 return [self._fused(node, operands, y)]
             if op == "Softmax":
-                spread = 2 * x.error.max() + ALLOWED * (np.ptp(x.centre) + sqrt(y.size) + 4)
-                return [Tensor.around(y, spread * y + 2.0**-126)]
+                return [self._softmax(node, x, y)]
+            if op in ("LayerNormalization", "RMSNormalization"):
+                return [_normalised(node, operands, y)]
+            if op == "RotaryEmbedding":
+                return [self._rotated(node, operands, y)]
             if op in QUANTIZERS:
                 operands = [self._before_rounding(node, *operands), *operands[1:]]
             spans = self._at_both_ends(node, operands, results)
@@ -268,6 +272,23 @@ class Reference:
         exact = (carried == 0) & (size * divisor < 2**24 * grid)
         exact &= y.astype(np.float64) * divisor % grid == 0
         return Tensor.around(y, carried + np.where(exact, 0, ROUNDING * (4 + sqrt(count)) * size))
+
+    def _softmax(self, node, x, y):
+        """Each exponent errs by its score's error and a rounding of its distance from the top."""
+        axis = _attributes(node).get("axis", -1 if self.opsets[""] >= 13 else 1) % y.ndim
+        row = (axis,) if self.opsets[""] >= 13 else tuple(range(axis, y.ndim))
+        distance = x.centre.max(row, keepdims=True) - x.centre
+        own = np.where(y > 0, x.error + ALLOWED * (distance + 1), 0)
+        of_sum = (own * y).sum(row, keepdims=True) + ALLOWED * sqrt(prod(y.shape[a] for a in row))
+        return Tensor.around(y, np.expm1(own + of_sum) * y + 2.0**-126)
+
+    def _rotated(self, node, operands, y):
+        """A sum of two products. One sign of the sines adds their magnitudes."""
+        x, cos, sin, *positions = operands
+        error = np.float32(x.error + ALLOWED * np.abs(x.centre))
+        tables = ([np.abs(cos.value), sign * np.abs(sin.value)] for sign in (1, -1))
+        sums = [self._run(node, [error, *pair, *(p.value for p in positions)]) for pair in tables]
+        return Tensor.around(y, np.abs(sums).max(axis=(0, 1)))
 
     def _interpolated(self, node, operands, y):
         """Exact if the weights are multiples of 1/256, and each sum of them fits 24 bits."""
@@ -385,8 +406,33 @@ def _arithmetic(function, a, b, y):
     lo, hi = corners.min(axis=0), corners.max(axis=0)
     size = np.abs(corners).max(axis=0)
     if function in (np.add, np.subtract):
-        size = np.abs(a.centre) + np.abs(b.centre)
+        size = np.nan_to_num(np.abs(a.centre) + np.abs(b.centre), posinf=0)
     return Tensor(y, lo, hi).widened(np.where((lo == y) & (hi == y), 0, ALLOWED * size + 2.0**-149))
+
+
+def _is_masked(node, operands, y):
+    """Minus infinity that comes of a mask's, and not of an overflow."""
+    given = (np.isneginf(x.centre).any() for x in operands if x)
+    return np.isneginf(y) & (node.op_type in ("Add", "Sub", "Where") and any(given))
+
+
+def _normalised(node, operands, y):
+    """Over the last axis. The variance may be taken as the mean square less the squared mean."""
+    x, gain, *bias = operands
+
+    def mean(values):
+        return values.mean(axis=-1, keepdims=True)
+
+    summing = ROUNDING * (4 + sqrt(y.shape[-1]))
+    deviation, error = x.centre, x.error
+    if node.op_type == "LayerNormalization":
+        deviation = deviation - mean(deviation)
+        error = error + mean(error + summing * np.abs(x.centre))
+    variance = mean(deviation**2) + _attributes(node).get("epsilon", 1e-5)
+    variance_error = mean(2 * np.abs(deviation) * error + error**2 + summing * x.centre**2)
+    relative = variance_error / variance / 2 + 2 * ALLOWED
+    scaled = np.abs(gain.centre) * (error + relative * np.abs(deviation)) / np.sqrt(variance)
+    return Tensor.around(y, scaled + ALLOWED * sum(np.abs(b.centre) for b in bias))
 
 
 def _remainder(x, modulus, y):

@@ -19,6 +19,7 @@ from finnlike.frontend.read.rotary import lower_rotary_embedding
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
+from finnlike.graph.host import constant_tensors
 from finnlike.graph.transform import GraphTransformation
 
 #: Rising functions, which give the same result before a maximum as after it.
@@ -181,9 +182,13 @@ def _quantize_before_pooling(graph: Graph) -> None:
 
 def _quantize_tables(graph: Graph) -> None:
     """Moves a quantizer that follows an embedding onto its table."""
-    sole_readers = graph.sole_readers()
+    sole_readers, fixed = graph.sole_readers(), constant_tensors(graph)
     for gather in graph.nodes:
-        if gather.op_type == "Gather" and gather.inputs[0] in graph.constants:
+        if (
+            gather.op_type == "Gather"
+            and gather.inputs[0] in fixed
+            and gather.inputs[1] not in fixed
+        ):
             _hoist_quantizer(gather, graph, sole_readers, _has_scalar_parameters)
 
 
