@@ -1,7 +1,6 @@
 """Fixes shapes, computes constants, and makes the few moves that leave every float unchanged."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from finnlike.frontend.census import MATRICES
 from finnlike.frontend.read import roundings
 from finnlike.frontend.read.branches import names_in_subgraphs, taken_branch
 from finnlike.frontend.read.concat_quantizers import quantize_before_concat
+from finnlike.frontend.read.early_quantizers import quantize_early
 from finnlike.frontend.read.einsum import lower_einsum
 from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.importer import imported
@@ -19,13 +19,8 @@ from finnlike.frontend.read.rotary import lower_rotary_embedding
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
-from finnlike.graph.host import constant_tensors
 from finnlike.graph.transform import GraphTransformation
 
-#: Rising functions, which give the same result before a maximum as after it.
-_RISING = {
-    *("Relu", "Clip", "Quant", "FloatQuant", "BipolarQuant", "QuantizeLinear", "DequantizeLinear")
-}
 #: FloatQuant's operands after its scale, each with the least and greatest that float32 can follow.
 _MINIFLOAT_FIELDS = (
     ("an exponent width", 0, 8),
@@ -34,7 +29,6 @@ _MINIFLOAT_FIELDS = (
 )
 #: Composite operators whose plain form depends on the shapes of their operands.
 _SHAPED_LOWERINGS = {"Einsum": lower_einsum, "RotaryEmbedding": lower_rotary_embedding}
-_Predicate = Callable[[Node, Graph], bool]
 
 
 class Tidy(GraphTransformation):
@@ -58,9 +52,7 @@ class Tidy(GraphTransformation):
         outputs, graph.outputs = graph.outputs, [*graph.outputs, *self.kept]
         _drop_identities(graph, self.kept)
         _merge_pads(graph, self.kept)
-        _quantize_before_pooling(graph)
-        _quantize_tables(graph)
-        graph.sort()
+        quantize_early(graph)
         roundings.drop_straight_through(graph)
         roundings.state_limits(graph)
         quantize_before_concat(graph)
@@ -167,70 +159,3 @@ def _merge_pads(graph: Graph, kept: Collection[str]) -> None:
             conv.attrs["pads"] = (pads[:, 2:].ravel() + conv.attrs.get("pads", 0)).tolist()
             conv.inputs[0] = pad.inputs[0]
     graph.prune()
-
-
-def _quantize_before_pooling(graph: Graph) -> None:
-    """Moves a MaxPool behind the quantizer that follows it, so that it pools few bits."""
-    producers, sole_readers = graph.producers(), graph.sole_readers()
-    for pool in graph.nodes:
-        gives_only_maxima = pool.op_type == "MaxPool" and not any(pool.outputs[1:])
-        if gives_only_maxima and graph.is_static(pool.inputs[0]):
-            before = producers.get(pool.inputs[0])
-            if before and before.op_type not in QUANTIZING:
-                _hoist_quantizer(pool, graph, sole_readers, _commutes_with_pool)
-
-
-def _quantize_tables(graph: Graph) -> None:
-    """Moves a quantizer that follows an embedding onto its table."""
-    sole_readers, fixed = graph.sole_readers(), constant_tensors(graph)
-    for gather in graph.nodes:
-        if (
-            gather.op_type == "Gather"
-            and gather.inputs[0] in fixed
-            and gather.inputs[1] not in fixed
-        ):
-            _hoist_quantizer(gather, graph, sole_readers, _has_scalar_parameters)
-
-
-def _has_scalar_parameters(node: Node, graph: Graph) -> bool:
-    return all(np.size(graph.constants.get(name, ())) == 1 for name in node.inputs[1:] if name)
-
-
-def _commutes_with_pool(node: Node, graph: Graph) -> bool:
-    """Whether its parameters are the same for all pixels, and leave it a rising function."""
-    parameters = [graph.constants.get(operand) for operand in node.inputs[1:] if operand]
-    spatial_axes = len(graph.shape(node.inputs[0])) - 2
-    for position, values in enumerate(parameters):
-        is_scale = node.op_type in QUANTIZING and position == 0
-        if values is None or (is_scale and np.any(values < 0)):
-            return False
-        per_axis = node.op_type.endswith("Linear") and values.ndim == 1
-        by_channel = per_axis and node.attrs.get("axis", 1) == 1
-        if values.size > 1 and not by_channel and max(values.shape[-spatial_axes:]) > 1:
-            return False
-    return True
-
-
-def _hoist_quantizer(
-    selector: Node, graph: Graph, sole_readers: Mapping[str, Node], commutes: _Predicate
-) -> None:
-    """Runs the chain from `selector` to the end of a quantizer on its input, not on its output.
-
-    Nothing changes unless every node of the chain is a rising function that `commutes` accepts.
-    """
-    chain, name = list[Node](), selector.outputs[0]
-    while not chain or chain[-1].op_type not in QUANTIZING - {"QuantizeLinear"}:
-        node = sole_readers.get(name)
-        if not (node and node.op_type in _RISING and node.inputs[0] == name):
-            return
-        if not commutes(node, graph):
-            return
-        chain.append(node)
-        name = node.outputs[0]
-    name, selector.outputs = selector.inputs[0], [name]
-    dims = graph.shape(name)
-    for node in chain:
-        info = replace(graph.info[node.outputs[0]], dims=dims)
-        node.inputs[0], name = name, graph.fresh(f"{node.outputs[0]}_early")
-        node.outputs, graph.info[name] = [name], info
-    selector.inputs[0] = name

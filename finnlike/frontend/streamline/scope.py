@@ -13,6 +13,8 @@ from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import evaluate_constants
 from finnlike.graph.types import Array
 
+_REPEATS_AFTER_HARDWARE = "its result repeats elements, so they cross to the host before it"
+
 
 class FloatOperand(Refusal):
     """An operand has no integer form."""
@@ -102,9 +104,22 @@ class Scope:
 
     def to_host(self, name: str) -> None:
         """Makes sure that the host has the tensor."""
-        if name not in self.host.tensors:
-            self.builder.node = self.producers[name]
-            self.host.dequantize_out(name, self.as_port(self.values[name]))
+        if name in self.host.tensors:
+            return
+        node, value = self.producers[name], self.values[name]
+        if name not in self.source.outputs and self._only_repeats(node, value):
+            for operand in node.reads:
+                self.to_host(operand)
+            self.host.add(node, _REPEATS_AFTER_HARDWARE)
+        else:
+            self.builder.node = node
+            self.host.dequantize_out(name, self.as_port(value))
+
+    def _only_repeats(self, node: Node, value: Value) -> bool:
+        """Whether the node added no layer, and has more elements than its stream has codes."""
+        operands = [self.values.get(x) for x in node.reads if x not in self.source.constants]
+        is_view = all(x and x.stream == value.stream for x in operands)
+        return is_view and len(node.outputs) == 1 and value.index.size > value.tensor.size
 
     def as_port(self, value: Value) -> Value:
         """A port carries the tensor itself: upsampling and cropping happen before it."""
