@@ -86,6 +86,8 @@ class Layer(ABC):
     #: Whether a frame's outputs depend on earlier frames. `execute` then gets every frame since the
     #: reset, in one call.
     keeps_state: ClassVar[bool] = False
+    #: Whether its results only approximate a real function, so that their last bit means little.
+    rounds: ClassVar[bool] = False
     #: `knobs` by name, each as a Knob. It is filled in when the class is defined.
     declared_knobs: ClassVar[dict[str, Knob]]
 

@@ -249,6 +249,11 @@ class Comparison:
         """Makes the tensor's readers read the same in the source as in the stage."""
         y, first = frame.source[name], forms[0]
         if first.stream and not quantized:
+            writer = self._writers.get(first.stream)
+            if writer and writer.layer.rounds:
+                # From norm to norm a bound would multiply, until it excused anything.
+                gap = np.max(np.abs(first.values - y) + first.noise)
+                frame.errors[name] = np.minimum(frame.errors[name], gap)
             return
         same_code = _gap(first.values, y) <= first.noise if first.stream else False
         frame.source[name] = np.where(same_code, y, first.values.astype(y.dtype))

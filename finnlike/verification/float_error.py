@@ -17,6 +17,7 @@ import numpy as np
 from finnlike.errors import ModelError
 from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
+from finnlike.verification.norm_error import NORMS, norm_error
 from finnlike.verification.reference import Reference
 from finnlike.verification.softmax_error import row_axes, softmax_bound
 
@@ -114,6 +115,8 @@ class ErrorBounds:
             axes = row_axes(node, y.ndim, self._reference.graph.opsets[""])
             return softmax_bound(self._tensors[node.inputs[0]], self._bounds[node.inputs[0]], axes)
         errors = {read: self._bounds[read] for read in node.reads}
+        if node.op_type in NORMS:
+            return norm_error(node, name, self._tensors, errors)
         if node.op_type in _DIVIDING_QUANTIZERS:
             errors[node.inputs[0]] = errors[node.inputs[0]] + self._division_error(node)
         errors |= dict(self._fused_scale_errors(node))

@@ -85,15 +85,20 @@ def greatest_divisors(rows: Array) -> Array:
     return np.asarray(np.gcd.reduce(odd, axis=1) * np.nan_to_num(power.min(axis=1), posinf=0))
 
 
+def without_negligible(values: Array) -> Array:
+    """The values, with 0 for those that count as that."""
+    sizes = np.abs(values)
+    typical = np.quantile(sizes[sizes > 0], 0.5, method="lower") if sizes.any() else 0
+    return np.where(sizes > _NEGLIGIBLE * typical, values, 0)
+
+
 def common_scales(rows: Array, exact: Array | None = None) -> Array:
     """A scale for each row, of which the `exact` values are exact multiples.
 
     By default those are the float32 values, which the source can use with no error. It must have
     rounded any other, such as a product of two float32s, so those are multiples to within as much.
     """
-    sizes = np.abs(rows)
-    typical = np.quantile(sizes[sizes > 0], 0.5, method="lower") if sizes.any() else 0
-    sizes = np.where(sizes > _NEGLIGIBLE * typical, sizes, 0)
+    sizes = np.abs(without_negligible(rows))
     exact = is_float32(sizes) if exact is None else exact
     divisors = greatest_divisors(np.where(exact, sizes, 0))
     sizes = np.column_stack([divisors, np.where(exact, 0, sizes)])

@@ -5,6 +5,7 @@ import numpy as np
 from finnlike.errors import ModelError
 from finnlike.frontend.read.expansion import Expansion, Lowering
 from finnlike.frontend.read.operator_form import OPERATOR_FORMS
+from finnlike.frontend.read.skip_norms import SKIP_NORMS
 from finnlike.graph.graph import Node
 
 
@@ -82,4 +83,5 @@ LOWERINGS: dict[str, Lowering] = {
     "XnorPopcountMatMul": _xnor_popcount,
     "QuantAvgPool2d": _quant_avg_pool,
     **OPERATOR_FORMS,
+    **SKIP_NORMS,
 }

@@ -13,12 +13,16 @@ from finnlike.graph.types import IntType
 from finnlike.layers.combine import Combine
 
 
-def add_streams(builder: LayerBuilder, a: Value, b: Value, subtract: bool) -> Value:
-    """Integer multipliers bring the two scales to a common one, channel by channel."""
+def add_streams(
+    builder: LayerBuilder, a: Value, b: Value, subtract: bool, unit: float | None = None
+) -> Value:
+    """Integer multipliers bring the two scales to `unit`, or to a common one for each channel."""
     (a, a_line), (b, b_line) = to_affine(builder, a), to_affine(builder, b)
     b_line = b_line.times(-1 if subtract else 1)
-    scale = elementwise_scales(a_line.scale, b_line.scale)
-    scale = np.where(a_line.scale < 0, -scale, scale)  # so that a's factor is never negative
+    scale = np.array(unit) if unit else elementwise_scales(a_line.scale, b_line.scale)
+    # Only a layer of its own can give `a` a negative factor.
+    is_negative = np.all(a_line.scale < 0) if unit else a_line.scale < 0
+    scale = np.where(is_negative, -scale, scale)
     a_factor, b_factor = (unbroadcast(np.rint(line.scale / scale)) for line in (a_line, b_line))
     a_line, b_line = a_line.with_scale(a_factor * scale), b_line.with_scale(b_factor * scale)
     offset, bias = a_line.offset + b_line.offset, a_line.bias + b_line.bias

@@ -13,6 +13,7 @@ from finnlike.frontend.rules.arithmetic import add_streams, multiply_streams
 from finnlike.frontend.rules.leaky import in_two_slopes
 from finnlike.frontend.rules.minifloat import in_two_roundings
 from finnlike.frontend.rules.quantize import clip_after, quantize
+from finnlike.frontend.rules.residual_stream import add_to_residual, is_residual
 from finnlike.frontend.rules.retrace import on_one_stream
 from finnlike.frontend.rules.rotation import rotated
 from finnlike.frontend.streamline.builder import LayerBuilder
@@ -56,7 +57,8 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
             return multiply_streams(scope.builder, x, others[0])
         if rotation := rotated(scope, node, x, others[0]):
             return rotation
-        return add_streams(scope.builder, x, others[0], subtract=node.op_type == "Sub")
+        add = add_to_residual if is_residual(scope, node) else add_streams
+        return add(scope.builder, x, others[0], node.op_type == "Sub")
 
     parts = tuple(y.expr if isinstance(y, Value) else unbroadcast(y) for y in operands)
     lo, hi = min(y.lo for y in (x, *others)), max(y.hi for y in (x, *others))

@@ -51,6 +51,16 @@ class LayerBuilder:
         self.layers.append(Instance("", layer, reads, [stream], origin=self.node.name))
         return Value(stream, layer.outputs[0], int(lo), int(hi), Order.of(index), Scaled.of())
 
+    def is_rounded(self, x: Value) -> bool:
+        """Whether the codes come from a layer that `rounds`, and have only been moved since."""
+        stream = x.stream
+        for instance in reversed(self.layers):
+            if stream in instance.outputs:
+                if not instance.layer.only_copies:
+                    return instance.layer.rounds
+                stream = instance.inputs[0]
+        return False
+
     def gathered(self, x: Value, shape: Shape, sources: Order | Array) -> Value:
         """A stream of that shape, with the codes at `sources` of x's stream."""
         shape, sources = shape or (1,), Order.of(sources)

@@ -8,6 +8,7 @@ from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.host_boundary import HostGraph, LayoutHint, axis_order, port_order
 from finnlike.frontend.streamline.value import Value, channels_last
+from finnlike.frontend.streamline.written_norms import written_norms
 from finnlike.graph.declared import element_type_grid, hardware_outputs
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import evaluate_constants
@@ -46,6 +47,8 @@ class Scope:
         self.producers = tidy.producers()
         self.source = evaluate_constants(tidy)
         self.readers = self.source.consumers()
+        #: The norms that are written out in plain operators, by the tensor that each gives.
+        self.written_norms = written_norms(self.source)
         self.host = HostGraph(self.source)
         self.hardware_outputs = hardware_outputs(tidy)
         # Like the model's own outputs, these must not vanish into the node after them.

@@ -21,6 +21,7 @@ from finnlike.frontend.read.inputs import FLOAT_KEY, dynamic_quantization, float
 from finnlike.frontend.read.roundings import ROUNDINGS
 from finnlike.frontend.read.shapes import QUANTIZING
 from finnlike.frontend.rules import RULES
+from finnlike.frontend.rules.norms import written_norm_rules
 from finnlike.frontend.rules.outside import outside_rules
 from finnlike.frontend.rules.quantize import clip_after
 from finnlike.frontend.streamline.bands import can_sum_in_bands, sum_in_bands
@@ -139,7 +140,8 @@ class _NodeVisitor:
         refusal = Refusal(f"{node.op_type} has no hardware layer")
         if node.op_type in _DATA_DEPENDENT:
             refusal = Refusal("its work depends on the values of tensors, so it cannot stream")
-        for rule in (*outside_rules(node), *RULES.get(node.op_type, ())):
+        built_in = written_norm_rules(scope, node) or RULES.get(node.op_type, [])
+        for rule in (*outside_rules(node), *built_in):
             if not all(source.is_static(y) and all(source.shape(y)) for y in node.outputs if y):
                 raise Refusal("the size of its result depends on the data")
             try:
