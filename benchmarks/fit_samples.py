@@ -18,6 +18,7 @@ from finnlike.layers.fifo import Fifo
 from finnlike.layers.fork import Fork
 from finnlike.layers.interpolate import Interpolate
 from finnlike.layers.lookup import Lookup
+from finnlike.layers.matrix_product import MatrixProduct
 from finnlike.layers.matrix_vector import MatrixVector
 from finnlike.layers.modulo import Modulo
 from finnlike.layers.pool import Pool, Reduce
@@ -121,6 +122,21 @@ class Sampler:
         layer = self._dense(1, self.pick(4, 6), self.pick(4, 6), self.pick(8, 16), self.pick(5, 8))
         f = Folding(*layer.weights.shape[:0:-1])
         return layer, f.with_knobs(pipelining=self.pick(*layer.pipelinings(f)[:-1]))
+
+    def matrix_product(self):
+        a_bits, b_bits = self.in_turn((4, 4), (8, 4), (4, 4), (8, 8), (3, 3))
+        tokens, heads, width = self.pick(16, 50, 64), self.pick(2, 3), self.pick(8, 16, 32)
+        is_transposed, banks, lanes = self.pick(False, True), self.pick(1, 3, 5), self.pick(2, 4, 8)
+        types = IntType(a_bits, is_transposed), IntType(b_bits, True)
+        ranges = [(dtype.lo, dtype.hi) for dtype in types]
+        order = -1 if is_transposed else 1
+        (operands, results), (simd, pe) = (tokens, width)[::order], (banks, lanes)[::order]
+        layer = MatrixProduct(
+            1, tokens, heads, 1, operands, results, *types, *ranges, is_transposed
+        )
+        memory = "block" if layer.inputs[1].size * b_bits > 3000 * banks else "distributed"
+        style = self.in_turn("lut", "dsp", "lut", "cascade" if simd > 1 else "dsp")
+        return layer, Folding(pe, simd, ram_style=memory, res_type=style)
 
     def window(self):
         shape, k = self.image(), self.pick(3, 3, 3, 5, 1)
@@ -262,6 +278,7 @@ class Sampler:
 #: How many samples of each kind there are.
 COUNTS = {
     "matrix_vector": 59,
+    "matrix_product": 16,
     "window": 18,
     "converter": 12,
     "requantize": 23,
