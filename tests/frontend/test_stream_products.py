@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from finnlike.layers.matrix_product import MatrixProduct
+from finnlike.layers.rearrange import Reorder
 from tests.networks.net import Net, built
 
 TOKENS, WIDTH = 5, 3
@@ -52,8 +53,11 @@ def test_attention_moves_nothing_and_stores_each_key_once(queries, shared):
 def test_a_lone_query_is_buffered_in_place_of_the_keys():
     net = Net()
     attention(net, 1, 11)
-    scores, _ = products(built(net))
+    result = built(net)
+    scores, _ = products(result)
     assert (scores.rows, scores.inputs[1].size) == (11, 4 * WIDTH)
+    reordered = [i.layer.block for i in result.design.layers if isinstance(i.layer, Reorder)]
+    assert reordered == [11 * 4]  # the scores, and neither keys nor values
 
 
 DOT_PRODUCTS = [((3,), (3,)), ((2, 1, 3), (2, 3, 1))]

@@ -1,5 +1,7 @@
 """The matrix product of two streams: which of them is buffered, and in what order each is taken."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise, product, takewhile
@@ -41,10 +43,8 @@ def product_of_streams(builder: LayerBuilder, left: Value, right: Value) -> Valu
     options = [*_options(left, right, False), *_options(right, left, True)]
     best = min(options, key=lambda option: option.cost)
     layer, result_shape = best.layer, [axes[axis] for axis in best.result_axes]
-    operands = [
-        builder.gathered(x, t.shape, x.index)
-        for x, t in zip(best.operands, layer.inputs, strict=True)
-    ]
+    pairs = zip(best.operands, layer.inputs, strict=True)
+    operands = [builder.gathered(x, tensor.shape, x.index) for x, tensor in pairs]
     index = numbered(result_shape).transpose(inverse(best.result_axes))
     y = builder.emit(layer, operands, *layer.sum_range, index.reshape((*terms[:-1], 1)))
     return y.scaled(scale, 0).reshaped(terms[:-1])
@@ -104,49 +104,57 @@ class _Option(NamedTuple):
         return reordered, buffered // layer.batch, -b.shape[-1]
 
 
-def _options(a: Value, b: Value, is_swapped: bool) -> Iterator[_Option]:
-    """The ways to stream `a` and buffer `b`. Both have the shape of the terms, with k last.
+class _Roles(NamedTuple):
+    """The axes of the terms but k, by which operand differs along each, and slowest first."""
 
-    Each axis has its role by which of the two differ along it, and its place by their streams.
-    """
-    shape, k = a.shape, len(a.shape) - 1
+    #: Both differ, and both streams have these outermost.
+    batch: Axes
+    #: Only `a` differs, along `rows` outside the groups and along `repeats` inside them.
+    rows: Axes
+    groups: Axes
+    repeats: Axes
+    #: Only `b` differs.
+    columns: Axes
+
+    @classmethod
+    def of(cls, a: Value, b: Value) -> _Roles:
+        k, a_axes, b_axes = len(a.shape) - 1, _varying_axes(a), _varying_axes(b)
+        pairs = zip(a_axes, b_axes, strict=False)
+        batch = [axis for axis, _ in takewhile(lambda pair: pair[0] == pair[1] != k, pairs)]
+        inner = [axis for axis in a_axes if axis not in (*batch, k)]
+        rows = list(takewhile(lambda axis: axis not in b_axes, inner))
+        groups = [axis for axis in inner if axis in b_axes]
+        columns = [axis for axis in b_axes if axis not in (*a_axes, k)]
+        placed = (*batch, *rows, *groups, *columns, k)
+        repeats = [axis for axis in a.stream_axes if axis not in placed]
+        return cls(batch, rows, groups, repeats, columns)
+
+
+def _options(a: Value, b: Value, is_swapped: bool) -> Iterator[_Option]:
+    """The ways to stream `a` and buffer `b`. Both have the shape of the terms, with k last."""
+    k = len(a.shape) - 1
     by_arrival = a.index.along([k]).argsort()
     a, b = a.picked({k: by_arrival}), b.picked({k: by_arrival})
-    a_axes, b_axes = _varying_axes(a), _varying_axes(b)
-    columns = [axis for axis in b_axes if axis not in a_axes]
-    batch = [axis for axis, _ in takewhile(_agree, zip(a_axes, b_axes, strict=False))]
-    rest = a_axes[len(batch) :]
-    groups = [axis for axis in rest if axis in b_axes]
-    rows = list(takewhile(lambda axis: axis not in groups, rest))
-    repeats = [axis for axis in range(k) if axis not in (*batch, *rows, *groups, *columns)]
-    repeats.sort(key=a.stream_axes.index)
-
-    def size(axes: Axes) -> int:
-        return prod(shape[axis] for axis in axes)
-
-    sizes = map(size, (batch, rows, groups, repeats, [k], columns))
+    roles = _Roles.of(a, b)
+    batch, rows, groups, repeats, columns = (prod(a.shape[i] for i in axes) for axes in roles)
     types, ranges = (a.tensor.dtype, b.tensor.dtype), ((a.lo, a.hi), (b.lo, b.hi))
-    layer = MatrixProduct(*sizes, *types, *ranges)  # type: ignore[arg-type,call-arg]
-    vectors = [*batch, *rows, *groups, *repeats]
+    layer = MatrixProduct(batch, rows, groups, repeats, a.shape[k], columns, *types, *ranges)
+    vectors = [*roles.batch, *roles.rows, *roles.groups, *roles.repeats]
     for transposed, interleaved in product((True, False), repeat=2):
-        tokens, features = (columns, [k]) if transposed else ([k], columns)
-        middle = [*tokens, *groups] if interleaved else [*groups, *tokens]
-        operands = _along(a, [*vectors, k]), _along(b, [*batch, *middle, *features])
+        tokens, features = (roles.columns, [k]) if transposed else ([k], roles.columns)
+        middle = [*tokens, *roles.groups] if interleaved else [*roles.groups, *tokens]
+        operands = _along(a, [*vectors, k]), _along(b, [*roles.batch, *middle, *features])
         ordered = replace(layer, transposed=transposed, interleaved=interleaved)
-        yield _Option(ordered, operands, [*vectors, *columns], is_swapped)
-
-
-def _agree(pair: tuple[int, int]) -> bool:
-    return pair[0] == pair[1]
+        yield _Option(ordered, operands, [*vectors, *roles.columns], is_swapped)
 
 
 def _varying_axes(x: Value) -> Axes:
-    """Those but the last along which the codes differ, slowest in the stream first."""
-    sizes = x.index.unbroadcast().shape[:-1]
-    return [axis for axis in x.stream_axes if axis < len(sizes) and sizes[axis] > 1]
+    """Those along which the codes differ, slowest in the stream first."""
+    sizes = x.index.unbroadcast().shape
+    return [axis for axis in x.stream_axes if sizes[axis] > 1]
 
 
 def _along(x: Value, axes: Axes) -> Value:
-    """The plain codes with these axes first, in this order. They repeat along all others."""
+    """The plain codes with these axes first, in this order, and no other."""
     others = [axis for axis in range(len(x.shape)) if axis not in axes]
     return replace(x, index=x.index.along(axes).transpose([*axes, *others]))
