@@ -191,6 +191,8 @@ class DataflowBuildConfig:
     """Run synthesis_rtlsim before a bitfile."""
     hardware_outputs: Named[str, key_types.OutputDatatype] | None = None
     """The tensors at which hardware ends, each with a datatype to round to, or null."""
+    state: Named[str, Text] | None = None
+    """Inputs that are kept on the chip, each with the output that gives its next value."""
 
     def __new__(cls, /, *positional: Any, **keys: Any) -> "DataflowBuildConfig":
         known = [spec.name for spec in fields(cls)]

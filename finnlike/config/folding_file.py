@@ -16,6 +16,7 @@ from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.parameters import Placement
 from finnlike.errors import ConfigError, suggestion
+from finnlike.layers.recurrence import with_bodies
 from finnlike.plan.fifos import FifoSpec, fifo_depths, fifo_key
 
 #: A FIFO at a port of a layer: the layer, the port's number, "in" or "out", and the FIFO.
@@ -33,7 +34,7 @@ class FoldingFile:
         self._design = design
         self._file = FoldingEntries(cfg.folding_config_file)
         self._backends = FoldingEntries(cfg.specialize_layers_config_file, "specialization file")
-        self._layers = {instance.name: instance for instance in design.layers}
+        self._layers = {instance.name: instance for instance in with_bodies(design.layers)}
         other_names = [name for name in self._file.by_name if name not in self._layers]
         backends = {
             name: entry.get("preferred_impl_style", "")
@@ -71,7 +72,7 @@ class FoldingFile:
         for name, node in self._named_nodes.items():
             relation = "our" if node.primary else "part of"
             log.debug("%s is %s %s.", name, relation, node.instance.name)
-        layers = (instance for instance in self._design.layers if not instance.layer.glue)
+        layers = (instance for instance in self._layers.values() if not instance.layer.glue)
         return {instance.name: pins for instance in layers if (pins := self._pins_of(instance))}
 
     def _pins_of(self, instance: Instance) -> dict[str, int | str]:
@@ -148,9 +149,9 @@ class FoldingFile:
     def _port_fifos(self) -> Iterator[_FifoAtPort]:
         """The FIFOs given as inFIFODepths and outFIFODepths."""
         entries = [(node.instance, entry) for node, entry in self._by_node.items()]
-        for name, instance in self._layers.items():
+        for instance in self._design.layers:
             defaults = self._file.defaults_for(instance.layer)
-            entries.append((instance, defaults | self._file.by_name.get(name, {})))
+            entries.append((instance, defaults | self._file.by_name.get(instance.name, {})))
         for instance, entry in entries:
             for side in ("in", "out"):
                 depths = entry.get(f"{side}FIFODepths") or entry.get(f"{side}FIFODepth", [])
@@ -223,7 +224,7 @@ def write_specialization_template(design: Design, cfg: DataflowBuildConfig) -> N
 def write_folding(design: Design, path: Path) -> None:
     """Every setting of every layer, and any FIFOs: enough to build the same design again."""
     entries: dict[str, Attributes] = {DEFAULTS: {}}
-    for instance in design.layers:
+    for instance in with_bodies(design.layers):
         if not instance.layer.glue:
             folding, knobs = instance.folding, instance.layer.declared_knobs.values()
             entries[instance.name] = {knob.key: getattr(folding, knob.name) for knob in knobs}

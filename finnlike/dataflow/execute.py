@@ -19,6 +19,7 @@ from finnlike.dataflow.design import Design, Partition
 from finnlike.dataflow.frames import Frame
 from finnlike.dataflow.instance import Instance
 from finnlike.errors import InputError
+from finnlike.graph.declared import kept_state, port_inputs, zero_state
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import evaluate_constants, run_host_node
 from finnlike.graph.types import Array
@@ -112,7 +113,7 @@ def frame_results(
     The streams in `keep` stay narrow. `advance` is told of each part of a frame that is done.
     """
     graph = evaluate_constants(model if isinstance(model, Graph) else Graph.from_model(model))
-    for name in graph.inputs:
+    for name in port_inputs(graph):
         if any(name not in frame for frame in frames):
             raise InputError(f"The model's input '{name}' has no value. Give one in every frame.")
     design = Design(graph)
@@ -121,12 +122,15 @@ def frame_results(
     largest = max((t.size for i in design.layers for t in i.layer.outputs), default=_BATCH_ELEMENTS)
     all_at_once = engine or keeps_state(design.layers)
     batch_size = max(len(frames) if all_at_once else _BATCH_ELEMENTS // largest, 1)
+    # Until the model is streamlined, its state goes from each frame's outputs to the next's inputs.
+    state, nexts = zero_state(graph), kept_state(graph)
+    batch_size = 1 if state else batch_size
     kept = {*graph.outputs, *(last_reader if keep is None else keep)}
     streams = _streams(design)
     widened = streams if keep is None else streams.intersection(graph.outputs)
 
     for start in range(0, len(frames), batch_size):
-        batch = [dict(frame) for frame in frames[start : start + batch_size]]
+        batch = [state | frame for frame in frames[start : start + batch_size]]
         for task in tasks:
             for tensors, values in zip(batch, task.run(batch), strict=True):
                 tensors.update(zip(task.writes, values, strict=True))
@@ -137,6 +141,7 @@ def frame_results(
         for tensors in batch:
             tensors |= _as_int64(tensors, widened)
             outputs = {n: (tensors if n in tensors else graph.constants)[n] for n in graph.outputs}
+            state = {name: outputs[nexts[name]] for name in state}
             yield outputs | {n: x for n, x in tensors.items() if keep is None or n in kept}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.errors import InputError, suggestion
-from finnlike.graph.declared import input_grid, rounds
+from finnlike.graph.declared import input_grid, kept_state, port_inputs, rounds
 from finnlike.graph.graph import Graph
 from finnlike.graph.types import Array
 from finnlike.runtime.errors import DataError
@@ -30,14 +30,17 @@ def describe_input(graph: Graph, name: str) -> dict[str, Any]:
 def split_frames(model: ModelWrapper, arrays: Mapping[str, Array]) -> list[Frame]:
     """Checks an array for each input, and deals them out. One with no frame axis goes to all."""
     graph = Graph.from_model(model)
+    names = port_inputs(graph)
     for name in arrays:
-        if name not in graph.inputs:
+        if name in kept_state(graph):
+            raise InputError(f"'{name}' is a state, which the design keeps. Give it no array.")
+        if name not in names:
             raise InputError(
-                f"The model has no input '{name}'.{suggestion(name, graph.inputs)} "
-                f"Its inputs are {', '.join(graph.inputs)}."
+                f"The model has no input '{name}'.{suggestion(name, names)} "
+                f"Its inputs are {', '.join(names)}."
             )
     formats = []
-    for name in graph.inputs:
+    for name in names:
         if name not in arrays:
             raise InputError(f"The model's input '{name}' has no array. Give one as {name}=FILE.")
         datatype = graph.datatypes.get(name, graph.info[name].dtype.name)
@@ -57,7 +60,23 @@ def split_frames(model: ModelWrapper, arrays: Mapping[str, Array]) -> list[Frame
     ]
 
 
+def _kept(model: ModelWrapper) -> dict[str, str]:
+    return kept_state(Graph(metadata={x.key: x.value for x in model.model.metadata_props}))
+
+
+def input_names(model: ModelWrapper) -> list[str]:
+    """The inputs that each frame is given."""
+    others = {*(tensor.name for tensor in model.graph.initializer), *_kept(model)}
+    return [tensor.name for tensor in model.graph.input if tensor.name not in others]
+
+
+def output_names(model: ModelWrapper) -> list[str]:
+    """The outputs that each frame gives."""
+    state = _kept(model).values()
+    return [tensor.name for tensor in model.graph.output if tensor.name not in state]
+
+
 def stack_frames(model: ModelWrapper, results: Sequence[Frame]) -> list[Array]:
     """One array for each graph output."""
-    names = [output.name for output in model.graph.output]
+    names = output_names(model)
     return [np.concatenate([np.atleast_1d(frame[name]) for frame in results]) for name in names]

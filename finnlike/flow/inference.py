@@ -13,10 +13,9 @@ from finnlike.backend.rtl.manifest import stitched_folder
 from finnlike.dataflow import metadata
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Engine, execute, keeps_state
-from finnlike.dataflow.frames import Frame, split_frames, stack_frames
+from finnlike.dataflow.frames import Frame, input_names, split_frames, stack_frames
 from finnlike.errors import InputError
 from finnlike.flow.arrays import numbered, numeric
-from finnlike.flow.checks.compare import input_names
 from finnlike.flow.workspace import final_model, locked
 from finnlike.graph.types import Array
 from finnlike.intmath import ceil_div

@@ -17,7 +17,7 @@ from finnlike.flow.checks.kinds import STITCHED_RTL, Check, listed_checks
 from finnlike.flow.checks.user_arrays import check_arrays
 from finnlike.flow.outputs import HLS_PROJECT, STITCHED_IP, wanted_outputs
 from finnlike.flow.result import BuildResult
-from finnlike.graph.declared import hardware_outputs
+from finnlike.graph.declared import hardware_outputs, kept_state
 
 log = logging.getLogger("finnlike")
 
@@ -60,14 +60,19 @@ def check_resumed(cfg: DataflowBuildConfig, skipped: Collection[str], result: Bu
             )
 
 
-def check_hardware_outputs(resumed: ModelWrapper, cfg: DataflowBuildConfig) -> None:
-    """A model that is streamlined already must end where the config says."""
+def check_streamlined_keys(resumed: ModelWrapper, cfg: DataflowBuildConfig) -> None:
+    """A model that is streamlined already must end, and keep its state, as the config says."""
     design = Design(resumed)
     built = hardware_outputs(design.graph)
     if design.layers and built != (cfg.hardware_outputs or {}):
         raise ConfigError(
             f"start_step resumes a build whose hardware_outputs were {json.dumps(built)}. To "
             "change them, start at step_tidy_up or earlier."
+        )
+    if design.layers and (state := kept_state(design.graph)) != (cfg.state or {}):
+        raise ConfigError(
+            f"start_step resumes a build whose state was {json.dumps(state)}. To change it, start "
+            "at step_streamline or earlier."
         )
 
 

@@ -118,7 +118,7 @@ class _Build:
             try:
                 preflight.check_resumed(self.cfg, skipped, self.result)
                 if skipped:
-                    preflight.check_hardware_outputs(self.model, self.cfg)
+                    preflight.check_streamlined_keys(self.model, self.cfg)
                 if step_names.ESTIMATES in skipped:
                     self._summarize()
                 self._run_steps()

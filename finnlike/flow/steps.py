@@ -31,9 +31,11 @@ from finnlike.flow.checks.verify import verify
 from finnlike.flow.outputs import wanted_outputs
 from finnlike.frontend.bounds import propagate_bounds
 from finnlike.frontend.read.outputs import check_names, mark_outputs
+from finnlike.frontend.read.state import mark_state
 from finnlike.frontend.streamline.hardware_outputs import saturation_warnings
 from finnlike.graph.graph import Node
 from finnlike.graph.transform import apply
+from finnlike.layers.recurrence import with_bodies
 from finnlike.plan import estimate
 from finnlike.plan.fifos import set_fifo_depths, size_fifos
 from finnlike.plan.folding import fold
@@ -66,8 +68,9 @@ def _step(transform: Step) -> Step:
 def step_qonnx_to_finn(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Brings every exporter's quantizers to one form."""
     check_names(model, cfg.hardware_outputs or {})
+    marked = mark_state(model, cfg.state or {})
     origin = source.keep_reference(model, cfg, "step_qonnx_to_finn")
-    return source.with_origin(apply(model, frontend.ImportModel()), origin)
+    return source.with_origin(apply(marked, frontend.ImportModel()), origin)
 
 
 @_step
@@ -75,7 +78,7 @@ def step_tidy_up(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Fixes shapes, folds constants and gives every node a name of its own."""
     origin = source.keep_reference(model, cfg, "step_tidy_up")
     tidy = frontend.Tidy(cfg.inputs or {}, kept=cfg.hardware_outputs or {})
-    model = source.with_origin(apply(model, tidy), origin)
+    model = source.with_origin(apply(mark_state(model, cfg.state or {}), tidy), origin)
     source.keep_tidy(model, cfg)
     check_shapes(model, cfg)
     return model
@@ -85,7 +88,7 @@ def step_tidy_up(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
 def step_streamline(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapper:
     """Turns all that can become hardware into integer layers, at their least widths."""
     origin = source.keep_reference(model, cfg, "step_streamline")
-    model = mark_outputs(model, cfg.hardware_outputs or {})
+    model = mark_state(mark_outputs(model, cfg.hardware_outputs or {}), cfg.state or {})
     model = source.with_origin(deepcopy(writable.mark_weights(model, cfg)), origin)
     source.keep_tidy(model, cfg)  # again, since a custom step may have changed the network
     model = apply(model, frontend.Streamline())
@@ -152,7 +155,7 @@ def step_apply_folding_config(model: ModelWrapper, cfg: DataflowBuildConfig) -> 
     pins = file.pins()
     if not targeted:
         pins = _with_settings(design, pins)
-    pinned = [i for i in design.layers if _pins_lanes(i, pins.get(i.name, {}))]
+    pinned = [i for i in design.layers if _pins_lanes(i, pins)]
     if not (targeted or pinned):
         log.warning(
             "Neither target_fps nor a folding is given, so the slowest design is being built."
@@ -165,9 +168,13 @@ def step_apply_folding_config(model: ModelWrapper, cfg: DataflowBuildConfig) -> 
     return design.to_model()
 
 
-def _pins_lanes(instance: Instance, pins: Pins) -> bool:
-    knobs = instance.layer.declared_knobs.values()
-    return any(knob.counts_lanes and knob.name in pins for knob in knobs)
+def _pins_lanes(instance: Instance, pins: Mapping[str, Pins]) -> bool:
+    """Whether a lane count of the layer is pinned, or for a loop, of any layer in it."""
+    return any(
+        knob.counts_lanes and knob.name in pins.get(i.name, {})
+        for i in with_bodies([instance])
+        for knob in i.layer.declared_knobs.values()
+    )
 
 
 def _macs(layers: Iterable[Instance]) -> int:
@@ -177,7 +184,7 @@ def _macs(layers: Iterable[Instance]) -> int:
 def _with_settings(design: Design, pins: Mapping[str, Pins]) -> dict[str, dict[str, int | str]]:
     """Adds what custom steps have set. As in FINN, a lone PE or SIMD leaves the other at 1."""
     merged = {}
-    for instance in design.layers:
+    for instance in with_bodies(design.layers):
         layer, given = instance.layer, {**instance.settings, **pins.get(instance.name, {})}
         has_weights = any(parameter.is_weight for parameter in instance.parameters)
         if has_weights and given.keys() & {"pe", "simd"}:

@@ -6,7 +6,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.dataflow.instance import is_layer
 from finnlike.frontend.streamline.walk import streamline
-from finnlike.graph.declared import hardware_outputs
+from finnlike.graph.declared import hardware_outputs, kept_state
 from finnlike.graph.graph import Graph
 from finnlike.graph.types import Array
 from finnlike.verification.comparison import Comparison, Difference
@@ -30,7 +30,7 @@ def diagnose(
     stage = Graph.from_model(model) if model else Graph()
     if not any(map(is_layer, stage.nodes)):
         stage = streamlined.design.to_graph()
-    reference = Reference(tidy_model, rounded=hardware_outputs(tidy))
+    reference = Reference(tidy_model, rounded=hardware_outputs(tidy), state=kept_state(tidy))
     comparison = Comparison(reference, stage, streamlined.encodings)
     differences = list(comparison.differences([dict(frame) for frame in frames]))
     rounded = comparison.rounded_inputs

@@ -8,6 +8,7 @@ from finnlike.dataflow.layer import Layer
 from finnlike.frontend.numerics.residual import with_gain_in_sum
 from finnlike.graph.graph import Graph
 from finnlike.graph.transform import GraphTransformation
+from finnlike.layers.recurrence import rewrite_bodies
 
 
 class ConvertToHardware(GraphTransformation):
@@ -22,6 +23,7 @@ class ConvertToHardware(GraphTransformation):
 
     def rewrite(self, graph: Graph) -> Graph:
         design = Design(graph)
+        rewrite_bodies(design, self.rewrite)
         readers = Counter([*graph.outputs, *(name for node in graph.nodes for name in node.reads)])
         writers: dict[str, Instance] = {}
         for instance in design.layers:

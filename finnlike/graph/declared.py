@@ -7,13 +7,15 @@ from math import floor, isfinite, log2
 import numpy as np
 
 from finnlike.graph.graph import Graph
-from finnlike.graph.types import IntType
+from finnlike.graph.types import Array, IntType
 from finnlike.runtime.quantizers import Grid
 
 #: Before an input's name: the metadata key of the scale that the config gives it.
 SCALE_KEY = "finnlike.input_scale."
 #: The metadata key of the config's `hardware_outputs`.
 OUTPUTS_KEY = "finnlike.hardware_outputs"
+#: And that of its `state`.
+STATE_KEY = "finnlike.state"
 WIDEST_INPUT = 32
 
 
@@ -52,6 +54,35 @@ def element_type_grid(dtype: np.dtype[np.generic]) -> Grid | None:
 def hardware_outputs(graph: Graph) -> dict[str, str | None]:
     """The tensors at which hardware ends, each with the datatype that it is rounded to, if any."""
     return dict(json.loads(graph.metadata.get(OUTPUTS_KEY, "{}")))
+
+
+def kept_state(graph: Graph) -> dict[str, str]:
+    """For each input that is an output of the frame before: that output.
+
+    Once the model is streamlined, it has neither tensor, and this only says what it was built with.
+    """
+    return dict(json.loads(graph.metadata.get(STATE_KEY, "{}")))
+
+
+def port_inputs(graph: Graph) -> list[str]:
+    """The inputs that each frame is given."""
+    state = kept_state(graph)
+    return [name for name in graph.inputs if name not in state]
+
+
+def port_outputs(graph: Graph) -> list[str]:
+    """The outputs that each frame gives."""
+    state = kept_state(graph).values()
+    return [name for name in graph.outputs if name not in state]
+
+
+def zero_state(graph: Graph) -> dict[str, Array]:
+    """The first frame's value of each input that is a state. An open size is 1."""
+    states = {name: graph.info[name] for name in kept_state(graph) if name in graph.inputs}
+    return {
+        name: np.zeros([d if isinstance(d, int) else 1 for d in info.dims or ()], info.dtype)
+        for name, info in states.items()
+    }
 
 
 def saturation(datatype: str, least: float, greatest: float) -> str | None:

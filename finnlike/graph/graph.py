@@ -111,6 +111,16 @@ def _attribute_value(attribute: onnx.AttributeProto) -> Any:
     return value
 
 
+def _domains(node: Node) -> Iterator[str]:
+    """Those of the node, and of the nodes in its subgraphs."""
+    yield node.domain
+    for value in node.attrs.values():
+        if isinstance(value, onnx.GraphProto):
+            yield from (
+                domain for inner in value.node for domain in _domains(Node.from_proto(inner))
+            )
+
+
 def _captured(graph: onnx.GraphProto) -> list[str]:
     """The tensors of outer graphs that a subgraph reads."""
     local = {t.name for t in (*graph.input, *graph.initializer)}
@@ -186,7 +196,7 @@ class Graph:
                 )
         for key, value in self.notes.items():
             graph.metadata_props.add(key=key, value=value)
-        domains = sorted({"", *(node.domain for node in self.nodes)})
+        domains = sorted({"", *(domain for node in self.nodes for domain in _domains(node))})
         opsets = [helper.make_opsetid(domain, self.opsets.get(domain, 1)) for domain in domains]
         proto = helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="finnlike"

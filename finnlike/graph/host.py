@@ -9,6 +9,7 @@ from finnlike.errors import ModelError
 from finnlike.graph import boundary, elementwise
 from finnlike.graph.graph import DOMAIN, QONNX_DOMAIN, Graph, Node
 from finnlike.graph.runtime import in_numpy, run_in_qonnx, run_node
+from finnlike.graph.scan import Scan, is_quantized_scan
 from finnlike.graph.types import Array
 from finnlike.runtime.quantizers import QUANTIZERS
 
@@ -18,6 +19,8 @@ def run_host_node(node: Node, graph: Graph, tensors: Mapping[str, Array]) -> lis
     given = {n: tensors[n] if n in tensors else graph.constants[n] for n in node.reads}
     if node.domain == DOMAIN:
         return [boundary.run(node, [given[name] for name in node.inputs])]
+    if is_quantized_scan(node, graph):
+        return Scan.of(node, graph).run(given, run_host_node)
     if node.op_type in QUANTIZERS or node.op_type == "DequantizeLinear":
         try:
             if lowered := elementwise.lower(node, graph, given[node.inputs[0]].ndim, given.get):

@@ -6,21 +6,25 @@ one place excuses nothing in another.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from finnlike import memory
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.execute import Frame, frame_results
+from finnlike.dataflow.execute import Frame
 from finnlike.dataflow.order import Order
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.parts import Part, parts_of
 from finnlike.graph.types import Array
+from finnlike.layers.recurrence import with_bodies
 from finnlike.progress import Progress
 from finnlike.verification.float_error import EXACT, ROUNDING, ErrorBounds, is_short
+from finnlike.verification.loops import ScanSteps, body_prefix, has_quantizers
 from finnlike.verification.reference import Reference
+from finnlike.verification.stage import stage_results
 
 _RANKING = ("TopK", "ArgMax", "ArgMin")
 #: Their results are floats on a grid. Any result of an integer type is discrete too.
@@ -97,6 +101,10 @@ class _FrameState(NamedTuple):
     source: Frame
     errors: ErrorBounds
 
+    def error_of(self, name: str) -> Array:
+        """In the tensor's own shape."""
+        return np.broadcast_to(self.errors[name], self.source[name].shape)
+
 
 class Comparison:
     """A stage of the model beside its source.
@@ -109,11 +117,10 @@ class Comparison:
     def __init__(
         self, reference: Reference, stage: Graph, encodings: Mapping[str, Encoding], atol: float = 0
     ) -> None:
-        self.reference, self.stage, self._encodings, self._atol = reference, stage, encodings, atol
+        self.stage, self._atol = stage, atol
+        self._hold_to(reference, encodings, carried=reference.state.values())
         design, source = Design(stage), reference.graph
-        self._writers = {name: instance for instance in design.layers for name in instance.outputs}
-        self._used = {*source.outputs, *source.consumers()}
-        self._last_reader = {name: node for node in source.nodes for name in node.reads}
+        self._writers = {name: i for i in with_bodies(design.layers) for name in i.outputs}
         self._parts = parts_of(stage)
         names = {*source.producers(), *(x.name for parts in self._parts.values() for x in parts)}
         self._on_host = design.graph.producers().keys() & names
@@ -122,21 +129,45 @@ class Comparison:
         #: For each frame with an input that lies between the values of its datatype: where.
         self.rounded_inputs: dict[int, Difference] = {}
 
+    def _hold_to(
+        self, reference: Reference, encodings: Mapping[str, Encoding], carried: Collection[str]
+    ) -> None:
+        """`carried` are the tensors whose values and errors are needed after the last node."""
+        self.reference, self._encodings, self._carried = reference, encodings, carried
+        source = reference.graph
+        self._used = {*source.outputs, *source.consumers()}
+        self._last_reader = {name: node for node in source.nodes for name in node.reads}
+
     def differences(
         self, frames: Sequence[Frame], work: Progress | None = None
     ) -> Iterator[Difference]:
-        """Each frame's differences in graph order, up to its first fault. `work` counts frames."""
+        """Each frame's differences in graph order, up to its first fault. `work` counts frames.
+
+        Frames with a state form a sequence, of which nothing after a fault can be judged.
+        """
         reference, work = self.reference, work or Progress(len(frames))
         kept = {*self._on_host, *(encoding.stream for encoding in self._encodings.values())}
-        for number, results in enumerate(frame_results(self.stage, frames, keep=kept)):
-            tensors = reference.graph.constants | reference.inputs(frames[number])
-            frame = _FrameState(number, results, tensors, ErrorBounds(reference, tensors))
-            for name in reference.graph.inputs:
+        state, errors = Frame(), Frame()
+        for number, results in enumerate(stage_results(self.stage, frames, kept)):
+            frame = self._start(number, results, reference.inputs(state | frames[number]), errors)
+            for name in (name for name in reference.graph.inputs if name not in reference.state):
                 self._compare_input(frame, name)
             for difference in self._compare_nodes(frame, work):
                 yield difference
+                if not difference.tie and reference.state:
+                    return
                 if not difference.tie:
                     break
+            known = {x: y for x, y in reference.state.items() if y in frame.source}
+            state = {x: frame.source[y] for x, y in known.items()}
+            errors = {x: frame.errors[y] for x, y in known.items()}
+
+    def _start(self, number: int, stage: Frame, inputs: Frame, errors: Frame) -> _FrameState:
+        tensors = self.reference.graph.constants | inputs
+        frame = _FrameState(number, stage, tensors, ErrorBounds(self.reference, tensors))
+        for name, bound in errors.items():
+            frame.errors[name] = bound
+        return frame
 
     def _compare_input(self, frame: _FrameState, name: str) -> None:
         for observed in self._observe(frame, name, skip=()):
@@ -163,13 +194,16 @@ class Comparison:
             live.update(self._last_reader.keys() & node.outputs)
             live.difference_update(name for name in node.reads if self._last_reader[name] is node)
             not_yet_quantized = (x for n in live & unjudged.keys() for x in unjudged[n].inputs[:1])
-            frame.errors.keep_only([*live, *not_yet_quantized])
+            carried = filter(frame.source.__contains__, self._carried)
+            frame.errors.keep_only([*live, *not_yet_quantized, *carried])
             work.advance(1 / len(nodes))
 
     def _compare_node(
         self, frame: _FrameState, node: Node, unjudged: dict[str, Node], seen: set[str]
     ) -> Iterator[Difference]:
-        ran = self.reference.advance(node, frame.source)
+        if body := self._of_body(node, frame):
+            yield from body._compare_steps(frame, node)
+        ran = bool(body) or self.reference.advance(node, frame.source)
         for name in filter(self._used.__contains__, node.outputs):
             quantizer = _quantizer(node, frame.source[name], unjudged) if ran else node
             forms = list(self._observe(frame, name, skip=() if quantizer else seen))
@@ -187,6 +221,40 @@ class Comparison:
                 if differences := list(filter(None, judged)):
                     yield min(differences, key=lambda difference: difference.tie)
                 self._continue_from(frame, name, forms, quantized=bool(quantizer))
+
+    def _of_body(self, node: Node, frame: _FrameState) -> "Comparison | None":
+        """The comparison of one step, for a Scan that the stage has in hardware."""
+        if not (has_quantizers(node) and all(name in frame.source for name in node.reads)):
+            return None
+        prefix, reference = body_prefix(node), self.reference.body(node)
+        encodings = {
+            name.removeprefix(prefix): encoding
+            for name, encoding in self._encodings.items()
+            if name.startswith(prefix) and encoding.stream in frame.stage
+        }
+        body = copy(self)
+        body._hold_to(reference, encodings, carried=reference.graph.outputs)
+        body._parts, body._on_host, body._atol = {}, set(), 0
+        return body if encodings else None
+
+    def _compare_steps(self, outer: _FrameState, scan: Node) -> Iterator[Difference]:
+        """Compares each step as if it were a frame, and gives `outer` the Scan's results."""
+        graph = self.reference.graph
+        steps, streams = ScanSteps(scan, graph.inputs), {x.stream for x in self._encodings.values()}
+        count = steps.count(outer.source)
+        values, errors = list[list[Array]](), list[list[Array]]()
+        outer_errors = {name: outer.error_of(name) for name in scan.reads}
+        for step in range(count):
+            stage = {name: outer.stage[name].reshape(count, -1)[step] for name in streams}
+            given = steps.given(outer.source, values), steps.given(outer_errors, errors)
+            frame = self._start(outer.number, stage, *given)
+            for difference in self._compare_nodes(frame, Progress(0)):
+                yield replace(difference, node=f"step {step} of {difference.node}")
+            values.append([frame.source[name] for name in graph.outputs])
+            errors.append([frame.error_of(name) for name in graph.outputs])
+        outer.source.update(steps.results(values))
+        for name, bound in steps.results(errors).items():
+            outer.errors[name] = bound
 
     def _observe(self, frame: _FrameState, name: str, skip: Collection[str]) -> Iterator[_Observed]:
         """The stage's forms of a tensor. Where it has only parts, the rest is the source's own."""

@@ -4,6 +4,7 @@ A user's file never passes through finnlike's import, lowering, tidying or quant
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,8 @@ from finnlike.graph.runtime import newest_opset, open_session, run_in_qonnx, run
 from finnlike.graph.types import Array
 from finnlike.verification import quark
 from finnlike.verification.branches import open_fixed_branches
+from finnlike.verification.brevitas_lstm import as_scan
+from finnlike.verification.loops import ScanSteps, has_quantizers
 from finnlike.verification.rounding import add_roundings
 
 _CHANNELS_LAST = "qonnx.custom_op.channels_last"
@@ -41,6 +44,7 @@ class Reference:
 
     `described` gives the shapes that the file leaves out, which some of qonnx's nodes need. It must
     have the tensors that are to be `rounded`, each to its datatype.
+    `state` gives, for each input that is an output of the frame before, that output.
     """
 
     def __init__(
@@ -48,7 +52,9 @@ class Reference:
         model: ModelWrapper,
         described: Mapping[str, Info] | None = None,
         rounded: Mapping[str, str | None] | None = None,
+        state: Mapping[str, str] | None = None,
     ) -> None:
+        self.state = state or {}
         proto = model.model
         self.graph = graph = Graph.from_model(
             onnx.inliner.inline_local_functions(proto) if proto.functions else proto
@@ -67,12 +73,33 @@ class Reference:
             self.refusals.clear()  # zeros need not be a legal frame
         graph.name_nodes()
         add_roundings(graph, rounded or {}, self._described)
-        nodes, graph.nodes = map(quark.with_standard_name, graph.nodes), []
+        self._prepare_nodes()
+
+    def _prepare_nodes(self) -> None:
+        """Gives the nodes the forms that tools run, and runs those that read only constants."""
+        graph = self.graph
+        self._bodies: dict[Node, Reference] = {}
+        nodes, graph.nodes = map(as_scan, map(quark.with_standard_name, graph.nodes)), []
         for node in nodes:
             if is_constant(node, graph):
                 self.advance(node, graph.constants)
             else:
                 graph.nodes.append(node)
+
+    def body(self, scan: Node) -> "Reference":
+        """The reference for one step of a Scan."""
+        if scan not in self._bodies:
+            self._bodies[scan] = body = copy(self)
+            body.graph = graph = Graph.from_model(onnx.ModelProto(graph=scan.attrs["body"]))
+            graph.opsets, graph.constants = (
+                self.graph.opsets,
+                self.graph.constants | graph.constants,
+            )
+            body._described, body.state = {**self._described, **graph.info}, {}
+            graph.sort()
+            graph.name_nodes()
+            body._prepare_nodes()
+        return self._bodies[scan]
 
     def _frame_of_zeros(self) -> dict[str, Array]:
         """It lacks the inputs whose shapes are open."""
@@ -81,8 +108,26 @@ class Reference:
         return {name: np.zeros(shapes.shape(name), self.graph.info[name].dtype) for name in fixed}
 
     def inputs(self, frame: Mapping[str, Array]) -> dict[str, Array]:
-        types = {name: self.graph.info[name].dtype for name in self.graph.inputs}
-        return {name: np.asarray(frame[name], dtype) for name, dtype in types.items()}
+        """The frame's inputs in their types. A state that it lacks is zero."""
+        zeros = self._frame_of_zeros() if self.state.keys() - frame.keys() else {}
+        given = {name: zeros[name] for name in self.state if name in zeros} | dict(frame)
+        return {
+            name: np.asarray(given[name], self.graph.info[name].dtype) for name in self.graph.inputs
+        }
+
+    def in_sequence(self, frames: Sequence[Mapping[str, Array]]) -> list[dict[str, Array]]:
+        """The frames, each with the state that the model itself has come to by then."""
+        whole, state = [], dict[str, Array]()
+        for frame in frames:
+            whole.append(state | dict(frame))
+            tensors = self.tensors(whole[-1]) if self.state else {}
+            state = {x: tensors[y] for x, y in self.state.items() if y in tensors}
+        return whole
+
+    @property
+    def given_outputs(self) -> list[str]:
+        """The outputs that are not a state."""
+        return [name for name in self.graph.outputs if name not in self.state.values()]
 
     def tensors(self, frame: Mapping[str, Array]) -> dict[str, Array]:
         """Every tensor of one frame, but for those that depend on a node that cannot be run."""
@@ -94,8 +139,8 @@ class Reference:
     def outputs(self, frame: Mapping[str, Array]) -> list[Array] | None:
         """The model's outputs for one frame. None if they depend on a node that cannot be run."""
         tensors = self.tensors(frame)
-        if all(name in tensors for name in self.graph.outputs):
-            return [tensors[name] for name in self.graph.outputs]
+        if all(name in tensors for name in self.given_outputs):
+            return [tensors[name] for name in self.given_outputs]
         return None
 
     def advance(self, node: Node, tensors: dict[str, Array]) -> bool:
@@ -113,6 +158,8 @@ class Reference:
     def run(self, node: Node, tensors: Mapping[str, Array]) -> list[Array]:
         """The node's named outputs, from the first tool that can run it."""
         given = {name: tensors[name] for name in node.reads}
+        if has_quantizers(node):
+            return self._in_steps(node, given)
         node = replace(node, domain="") if node.domain == "ai.onnx" else node
         if node.domain in _QONNX_DOMAINS or (not node.domain and node.op_type in _QONNX_OPERATORS):
             return self._in_qonnx(node, given)
@@ -133,6 +180,18 @@ class Reference:
             if self._imported:
                 return run_host_node(node, self.graph, given)
             raise
+
+    def _in_steps(self, scan: Node, given: Mapping[str, Array]) -> list[Array]:
+        body, history = self.body(scan), list[list[Array]]()
+        steps = ScanSteps(scan, body.graph.inputs)
+        for _ in range(steps.count(given)):
+            tensors = body.graph.constants | steps.given(given, history)
+            for node in body.graph.nodes:
+                tensors.update(
+                    zip(filter(None, node.outputs), body.run(node, tensors), strict=True)
+                )
+            history.append([tensors[name] for name in body.graph.outputs])
+        return list(steps.results(history).values())
 
     def _in_qonnx(self, node: Node, given: Mapping[str, Array]) -> list[Array]:
         context = dict(given)
@@ -162,11 +221,13 @@ def has_float16(model: ModelWrapper) -> bool:
     return onnx.TensorProto.FLOAT16 in types
 
 
-def whole_outputs(model: ModelWrapper, frames: Sequence[Mapping[str, Array]]) -> list[list[Array]]:
-    """Each frame's outputs, from one session of the whole file."""
+def whole_outputs(
+    model: ModelWrapper, frames: Sequence[Mapping[str, Array]], names: list[str] | None = None
+) -> list[list[Array]]:
+    """Each frame's outputs, or those that are named, from one session of the whole file."""
     try:
         session = open_session(model.model.SerializeToString())
-        return [session.run(None, dict(frame)) for frame in frames]
+        return [session.run(names, dict(frame)) for frame in frames]
     except Exception as error:  # onnxruntime's errors share no narrower base
         memory.reraise_exhaustion(error, "Running the model whole")
         raise ModelError(f"onnxruntime cannot run the model whole: {error}") from None

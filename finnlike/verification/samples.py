@@ -8,7 +8,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike.dataflow.instance import is_layer
 from finnlike.errors import InputError, ModelError
 from finnlike.graph import elementwise
-from finnlike.graph.declared import input_grid
+from finnlike.graph.declared import input_grid, port_inputs
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import run_host_node
 from finnlike.graph.types import Array, Shape
@@ -25,7 +25,7 @@ _MAX_COUNTED = 1 << 16
 def sample_inputs(model: ModelWrapper, frames: int, seed: int = 0) -> list[dict[str, Array]]:
     """Legal frames in the source model's layout and scale. Needs a tidy model, or a later one."""
     graph, rng = Graph.from_model(model), np.random.default_rng(seed)
-    stacks = {name: _samples(graph, name, frames, rng) for name in graph.inputs}
+    stacks = {name: _samples(graph, name, frames, rng) for name in port_inputs(graph)}
     return [{name: np.asarray(stack[i]) for name, stack in stacks.items()} for i in range(frames)]
 
 

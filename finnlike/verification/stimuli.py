@@ -14,12 +14,14 @@ from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike import progress
 from finnlike.dataflow.design import Design
-from finnlike.dataflow.execute import Frame, frame_results
+from finnlike.dataflow.execute import Frame, keeps_state
 from finnlike.errors import InputError
 from finnlike.graph.graph import Graph
 from finnlike.graph.host import evaluate_constants
 from finnlike.graph.types import Array, Shape
+from finnlike.layers.recurrence import Recurrence, with_bodies
 from finnlike.verification.samples import sample_inputs
+from finnlike.verification.stage import stage_results
 
 #: What the search may spend, and the frames that are kept, in elements computed.
 _SEARCH_WORK, _KEPT_WORK = 150_000_000, 40_000_000
@@ -33,6 +35,8 @@ _VALUES_PER_STREAM, _USUAL_FRAMES = 256, 16
 _MIN_FRAMES, MAX_FRAMES = 2, 128
 #: The values that stand for the range of an input.
 _POOL_SIZE = 4096
+#: The most times in a row that a sequence has one frame.
+_LONGEST_HOLD = 4
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,14 @@ def choose_stimuli(model: ModelWrapper, max_frames: int = MAX_FRAMES, seed: int 
     usual = min(max(ceil(_VALUES_PER_STREAM / search.smallest_stream), _USUAL_FRAMES), limit)
     max_tries = max(_SEARCH_WORK // search.work, 2 * _MIN_FRAMES)
     with progress.track("Choosing inputs", max_tries) as work:
-        search.run(usual, max_tries, work)
-    chosen = _greedy_cover(search.goals(), limit)
-    spare = (number for number in range(len(search.frames)) if number not in chosen)
-    chosen = [*chosen, *spare][: max(len(chosen), usual)]
+        if search.is_sequence:
+            search.draw_sequence(limit, work)
+            chosen = list(range(len(search.frames)))
+        else:
+            search.run(usual, max_tries, work)
+            chosen = _greedy_cover(search.goals(), limit)
+            spare = (number for number in range(len(search.frames)) if number not in chosen)
+            chosen = [*chosen, *spare][: max(len(chosen), usual)]
     toggled = search.highs[chosen].max(axis=0) > search.lows[chosen].min(axis=0)
     return Stimuli([search.frames[n] for n in chosen], len(toggled), int(toggled.sum()))
 
@@ -67,17 +75,21 @@ class _StimulusSearch:
         self._graph = graph = evaluate_constants(Graph.from_model(model))
         self._rng = np.random.default_rng(seed)
         layers = Design(graph).layers
+        #: Whether what a frame does depends on those before it, so that none can be picked out.
+        self.is_sequence = keeps_state(layers)
         #: The channels of each stream. A layer that only repeats or passes on its input has none.
         self._channels = {
             name: tensor.shape[-1]
-            for i in layers
+            for i in with_bodies(layers)
             for name, tensor in zip(i.outputs, i.layer.outputs, strict=True)
             if i.layer.macs or (not i.layer.glue and tensor.size <= i.layer.inputs[0].size)
         }
         streams = [tensor.size for i in layers for tensor in i.layer.outputs]
         elements, self.smallest_stream = sum(streams), min(streams, default=1)
         macs = sum(i.layer.macs for i in layers)
-        calls = len(graph.nodes) - len(layers) + 1
+        loops = (i.layer for i in layers if isinstance(i.layer, Recurrence))
+        in_steps = sum(loop.steps * len(loop.loop.layers) for loop in loops)
+        calls = len(graph.nodes) - len(layers) + 1 + in_steps
         (sample,) = sample_inputs(model, 1, seed)
         sizes = [max(x.size, 1) for x in sample.values()]
         stored = sum(sizes) + 2 * sum(self._channels.values())
@@ -113,6 +125,13 @@ class _StimulusSearch:
             )
             parents = _greedy_cover(self.goals(), MAX_FRAMES)
 
+    def draw_sequence(self, count: int, work: progress.Progress) -> None:
+        """Uniform frames, and then frames of every kind. Those are held, to move the state."""
+        frames = [self._random_frame(plain=True) for _ in range(ceil(count / 2))]
+        while len(frames) < count:
+            frames += [self._random_frame()] * self._rng.integers(1, _LONGEST_HOLD + 1)
+        self._add(frames[:count], work, required=True)
+
     def _ranges(self) -> Array:
         return np.asarray(self.highs.max(axis=0) - self.lows.min(axis=0))
 
@@ -126,7 +145,7 @@ class _StimulusSearch:
         self, frames: Sequence[Frame], work: progress.Progress, required: bool = False
     ) -> None:
         try:
-            results = frame_results(self._graph, frames, keep=self._channels, advance=work.advance)
+            results = stage_results(self._graph, frames, self._channels, work.advance)
             ends = np.array([self._extremes(tensors) for tensors in results], np.int64)
         except InputError:  # the host's nodes refuse some input, such as an index out of range
             if required:

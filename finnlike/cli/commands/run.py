@@ -37,6 +37,7 @@ def main(args: Namespace) -> int:
     from finnlike.flow.console import Console, say
     from finnlike.flow.inference import run
     from finnlike.flow.workspace import final_model
+    from finnlike.graph.declared import port_inputs, port_outputs
     from finnlike.graph.graph import Graph
 
     unnamed, named = _sort_inputs(args.input)
@@ -45,12 +46,12 @@ def main(args: Namespace) -> int:
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
     with Console().listening():
         graph = Graph.from_model(final_model(args.folder))
-        targets = [numbered(args.output, position) for position in range(len(graph.outputs))]
+        targets = [numbered(args.output, position) for position in range(len(port_outputs(graph)))]
         sources = {path.resolve() for path in (*unnamed, *named.values())}
         for path in targets:
             if path.resolve() in sources:
                 raise InputError(f"{path} is both an input and an output. Choose another --output.")
-        inputs = assign(graph.inputs, "input", unnamed, named)
+        inputs = assign(port_inputs(graph), "input", unnamed, named)
         outputs = run(args.folder, inputs, args.engine, stalls=args.stalls, waveform=args.waveform)
     for path, output in zip(targets, outputs, strict=True):
         partial = path.with_name(f".{path.name}.{os.getpid()}")

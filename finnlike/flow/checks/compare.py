@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
@@ -9,11 +10,18 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike import progress
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, execute
+from finnlike.dataflow.frames import input_names, output_names
 from finnlike.errors import ModelError
 from finnlike.flow.checks.source import Source
 from finnlike.frontend.streamline.walk import streamline
 from finnlike.graph import boundary
-from finnlike.graph.declared import hardware_outputs, saturation
+from finnlike.graph.declared import (
+    hardware_outputs,
+    kept_state,
+    port_inputs,
+    port_outputs,
+    saturation,
+)
 from finnlike.graph.graph import Graph
 from finnlike.graph.runtime import CHECK_THE_NODE
 from finnlike.graph.types import Array
@@ -47,13 +55,8 @@ class Verdict:
     gaps: list[str] = field(default_factory=list)
 
 
-def input_names(model: ModelWrapper) -> list[str]:
-    constants = {tensor.name for tensor in model.graph.initializer}
-    return [tensor.name for tensor in model.graph.input if tensor.name not in constants]
-
-
 def outputs_of(model: ModelWrapper, results: Sequence[Frame]) -> list[Outputs]:
-    names = [output.name for output in model.graph.output]
+    names = output_names(model)
     return [[np.asarray(result[name]) for name in names] for result in results]
 
 
@@ -147,13 +150,20 @@ class _Trace:
         node_by_node = source.tidy if self._float16_file else source.reference
         ends = hardware_outputs(tidy) if built.layers else {}
         self._datatypes = {name: datatype for name, datatype in ends.items() if datatype}
-        self._reference = self._unrounded = Reference(node_by_node, tidy.info, self._datatypes)
+        state = kept_state(tidy)
+        self._reference = Reference(node_by_node, tidy.info, self._datatypes, state)
+        self._unrounded = self._reference
         if self._datatypes:
-            self._unrounded = Reference(node_by_node, tidy.info)
+            self._unrounded = Reference(node_by_node, tidy.info, state=state)
         self._comparison = Comparison(self._reference, self._stage, encodings, atol or 0)
-        self._frames = renamed(frames, input_names(model), tidy.inputs)
+        self._frames = renamed(frames, input_names(model), port_inputs(tidy))
         if self._has_other_operators:  # its inputs may be of another kind than the source's
             self._frames = choose_stimuli(self._stage.to_model(), len(frames)).frames
+
+    @cached_property
+    def _source_frames(self) -> list[Frame]:
+        """The frames as the source sees them, with the state that it comes to by itself."""
+        return [self._unrounded.inputs(x) for x in self._unrounded.in_sequence(self._frames)]
 
     def run(self, actual: Sequence[Outputs], verdict: Verdict) -> None:
         """Enters ties, faults and gaps in the verdict. `actual` is what the model gave."""
@@ -176,7 +186,7 @@ class _Trace:
             verdict.gaps.append("what was changed on the host after streamlining")
         elif self._has_stand_in:
             for number, results in enumerate(execute(self._stage, self._frames)):
-                unedited = [results[name] for name in self._stage.outputs]
+                unedited = [results[name] for name in port_outputs(self._stage)]
                 if text := difference(actual[number], unedited, noise=0):
                     verdict.faults.setdefault(number, f"In frame {number}, {text}.\n{_CHANGED}")
 
@@ -187,12 +197,12 @@ class _Trace:
             "in for them"
         )
         try:
-            wanted = whole_outputs(file, self._frames)
+            wanted = whole_outputs(file, self._source_frames, self._unrounded.given_outputs)
         except ModelError as error:
             verdict.title = "the model as finnlike imports it"
             verdict.gaps.append(f"its outputs. {error}".rstrip("."))
             return
-        for number, frame in enumerate(self._frames):
+        for number, frame in enumerate(self._source_frames):
             if text := difference(self._unrounded.outputs(frame) or [], wanted[number], noise=0):
                 cause = "The model as finnlike imports it differs from the file in onnxruntime."
                 verdict.faults.setdefault(number, f"In frame {number}, {text}.\n{cause}")
@@ -205,14 +215,14 @@ class _Trace:
         """
         if self._has_other_operators:
             return _CHANGED
-        outputs = self._reference.outputs(self._frames[number])
+        outputs = self._reference.outputs(self._source_frames[number])
         if outputs is None or self._reference.refusals:
             return "The source model cannot be run to trace it."
         wanted = [expected.get(position, y) for position, y in enumerate(outputs)]
         misses = difference(outputs, wanted, self._atol, _SUM_NOISE)
         if misses and self._datatypes:
-            tensors = self._unrounded.tensors(self._frames[number])
-            outputs = [tensors[name] for name in self._unrounded.graph.outputs]
+            tensors = self._unrounded.tensors(self._source_frames[number])
+            outputs = [tensors[name] for name in self._unrounded.given_outputs]
             wanted = [expected.get(position, y) for position, y in enumerate(outputs)]
             misses = difference(outputs, wanted, self._atol, _SUM_NOISE)
             if not misses and (saturated := self._saturated(tensors)):

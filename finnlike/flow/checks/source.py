@@ -16,7 +16,8 @@ from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.flow.workspace import SOURCE_MODEL, save_model
 from finnlike.frontend import ImportModel, Tidy, load_model
 from finnlike.frontend.read.outputs import mark_outputs
-from finnlike.graph.declared import hardware_outputs
+from finnlike.frontend.read.state import mark_state
+from finnlike.graph.declared import hardware_outputs, kept_state
 from finnlike.graph.graph import DOMAIN, Graph
 from finnlike.graph.transform import apply
 
@@ -98,8 +99,10 @@ def source_of(model: ModelWrapper, cfg: DataflowBuildConfig) -> Source | None:
 def _tidied_for(
     streamlined: ModelWrapper, reference: ModelWrapper, cfg: DataflowBuildConfig
 ) -> ModelWrapper:
-    ends = hardware_outputs(Graph.from_model(streamlined))
-    return mark_outputs(apply(reference, ImportModel(), Tidy(cfg.inputs or {}, ends)), ends)
+    built = Graph.from_model(streamlined)
+    ends = hardware_outputs(built)
+    tidy = apply(reference, ImportModel(), Tidy(cfg.inputs or {}, ends))
+    return mark_state(mark_outputs(tidy, ends), kept_state(built))
 
 
 def _is_kept(origin: Origin, cfg: DataflowBuildConfig) -> bool:

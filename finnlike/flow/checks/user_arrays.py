@@ -8,10 +8,10 @@ import numpy as np
 from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.config.build_config import DataflowBuildConfig
-from finnlike.dataflow.frames import Frame, split_frames
+from finnlike.dataflow.frames import Frame, input_names, output_names, split_frames
 from finnlike.errors import InputError
 from finnlike.flow.arrays import assign, numbered, read_arrays
-from finnlike.flow.checks.compare import Outputs, input_names
+from finnlike.flow.checks.compare import Outputs
 from finnlike.graph.graph import Graph
 from finnlike.graph.types import Array, Shape
 from finnlike.report.units import count
@@ -38,7 +38,7 @@ def check_shapes(tidy: ModelWrapper, cfg: DataflowBuildConfig) -> None:
     if cfg.verify_steps and not customized:
         frames, graph = given_frames(tidy, cfg), Graph.from_model(tidy)
         if all(map(graph.is_static, graph.outputs)):
-            like = [np.empty(graph.shape(name), bool) for name in graph.outputs]
+            like = [np.empty(graph.shape(name), bool) for name in output_names(tidy)]
             given_outputs(tidy, cfg, [like] * len(frames))
 
 
@@ -56,7 +56,7 @@ def given_outputs(
     model: ModelWrapper, cfg: DataflowBuildConfig, like: Sequence[Outputs]
 ) -> list[dict[int, Array]]:
     """For each frame, the outputs that have an array, by position and shaped `like` these."""
-    names, given = [output.name for output in model.graph.output], cfg.verify_expected_output_npy
+    names, given = output_names(model), cfg.verify_expected_output_npy
     if not (given and like):
         return []
     arrays = _arrays(given, names, "output", lambda path, n: numbered(path, names.index(n)))

@@ -10,15 +10,17 @@ from qonnx.core.modelwrapper import ModelWrapper
 from finnlike.config.build_config import DataflowBuildConfig
 from finnlike.dataflow.design import Design
 from finnlike.dataflow.execute import Frame, execute
+from finnlike.dataflow.frames import input_names, output_names
 from finnlike.errors import DeadlockError, InputError, VerificationError
 from finnlike.flow.arrays import numbered, write_npz
 from finnlike.flow.checks import kinds
-from finnlike.flow.checks.compare import Outputs, Verdict, input_names, judge, outputs_of, renamed
+from finnlike.flow.checks.compare import Outputs, Verdict, judge, outputs_of, renamed
 from finnlike.flow.checks.footprint import require_room
 from finnlike.flow.checks.kinds import FOLDER, Check
 from finnlike.flow.checks.source import Source, source_of
 from finnlike.flow.checks.user_arrays import given_frames, given_outputs
 from finnlike.frontend import sample_inputs
+from finnlike.graph.declared import kept_state
 from finnlike.plan.legalize import legalize_folding
 from finnlike.report.units import count
 from finnlike.verification.stimuli import MAX_FRAMES, Stimuli, choose_stimuli
@@ -97,7 +99,7 @@ def _run(model: ModelWrapper, cfg: DataflowBuildConfig, check: Check, remark: st
     except (VerificationError, DeadlockError) as error:
         (folder / f"{check.file_stem}_FAIL.txt").write_text(f"{error}\n")
         raise type(error)(f"Verification {check.name} failed. {error}") from None
-    named = named if len(named.graph.output) == len(model.graph.output) else model
+    named = named if len(output_names(named)) == len(output_names(model)) else model
     expected = given_outputs(named, cfg, results[: len(given)])
     verdict = judge(model, source, frames, results, expected, cfg.verification_atol)
     for gap in verdict.gaps:
@@ -124,8 +126,12 @@ def _run(model: ModelWrapper, cfg: DataflowBuildConfig, check: Check, remark: st
 
 def _takes_the_same(tidy: ModelWrapper, model: ModelWrapper) -> bool:
     """Whether the inputs are alike, but for their names and for sizes that tidying fixes."""
-    tidy_types, types = ([tensor.type for tensor in each.graph.input] for each in (tidy, model))
-    return not Design(model).layers or tidy_types == types
+
+    def types(each: ModelWrapper) -> list[object]:
+        given = input_names(each)
+        return [tensor.type for tensor in each.graph.input if tensor.name in given]
+
+    return not Design(model).layers or types(tidy) == types(model)
 
 
 def seeded_inputs(
@@ -157,12 +163,18 @@ def _save(
         outcome = "FAIL" if number in verdict.faults else "SUCCESS"
         path = cfg.folder / FOLDER / f"{check.file_stem}_{number}_{outcome}.npy"
         if cfg.verify_save_full_context:
-            write_npz(path.with_suffix(".npz"), execute(model, [frames[number]], keep_all=True)[0])
+            write_npz(path.with_suffix(".npz"), _context(model, frames[: number + 1]))
             continue
         for position, output in enumerate(results[number]):
             np.save(numbered(path, position), output)
         if number in first_fault:
             write_npz(path.with_name(f"{path.stem}_input.npz"), frames[number])
+
+
+def _context(model: ModelWrapper, frames: Sequence[Frame]) -> Frame:
+    """Every tensor of the last frame, for which a model with a state needs those before it."""
+    has_state = kept_state(Design(model).graph)
+    return execute(model, frames if has_state else frames[-1:], keep_all=True)[-1]
 
 
 def _findings(

@@ -16,6 +16,7 @@ from finnlike.frontend.read.expansion import expanded
 from finnlike.frontend.read.half_precision import widen_halves
 from finnlike.frontend.read.limits import check_elements, check_sizes
 from finnlike.frontend.read.lowering import LOWERINGS
+from finnlike.frontend.read.lstm_cell import lstm_as_scan
 from finnlike.graph.graph import DOMAIN, QONNX_DOMAIN, Graph, Node
 from finnlike.graph.runtime import in_numpy, newest_opset, qonnx_attributes
 from finnlike.runtime.quantizers import QUANTIZERS
@@ -178,6 +179,8 @@ def _canonical(node: Node, graph: Graph) -> Iterator[Node]:
         node.attrs |= {flag: 1 for flag in ("narrow", "signed") if node.attrs.get(flag)}
     if node.domain in _CHANNELS_LAST or node.op_type == "MaxPoolNHWC":
         yield from _channels_first(node, graph)
+    elif node.op_type == "QuantLSTMCell" and node.domain == QONNX_DOMAIN:
+        yield lstm_as_scan(node)
     elif node.op_type in LOWERINGS and node.domain in _KNOWN_DOMAINS:
         yield from expanded(node, graph, LOWERINGS[node.op_type]) or [node]
     elif node.domain in _KNOWN_DOMAINS or _claimed(node):

@@ -14,6 +14,7 @@ from finnlike.graph.elementwise import quantized_dtype
 from finnlike.graph.graph import DOMAIN, Graph, Info, Node
 from finnlike.graph.host import is_constant, run_host_node
 from finnlike.graph.runtime import in_numpy, unsupported_type
+from finnlike.graph.scan import Scan, is_quantized_scan
 from finnlike.runtime.quantizers import QUANTIZERS
 
 #: Operators that stay in the graph even on constants, since they say how weights are quantized.
@@ -78,6 +79,12 @@ def infer_results(node: Node, graph: Graph) -> list[Info | None]:
     unknown: list[Info | None] = [None for name in node.outputs if name]
     if len(given) < len(set(node.reads)):
         return unknown
+    if is_quantized_scan(node, graph):  # its body has been described by now
+        return (
+            Scan.of(node, graph).results(graph)
+            if all(x.static for x in given.values())
+            else unknown
+        )
     has_schema = onnx.defs.has(node.op_type, graph.opsets.get(node.domain, 1), node.domain)
     if node.op_type in QUANTIZING and any(node.inputs[:1]):
         inferred: list[Info | None] = [_quantizer_result(node, graph, given)]

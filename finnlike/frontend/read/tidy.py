@@ -16,9 +16,11 @@ from finnlike.frontend.read.importer import imported
 from finnlike.frontend.read.inputs import InputSpec, apply_specs, bind_sizes
 from finnlike.frontend.read.outputs import check_computed
 from finnlike.frontend.read.rotary import lower_rotary_embedding
+from finnlike.frontend.read.scan_bodies import tidy_scan
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
+from finnlike.graph.scan import is_quantized_scan
 from finnlike.graph.transform import GraphTransformation
 
 #: FloatQuant's operands after its scale, each with the least and greatest that float32 can follow.
@@ -46,20 +48,24 @@ class Tidy(GraphTransformation):
     def rewrite(self, graph: Graph) -> Graph:
         apply_specs(graph, self.inputs)
         bind_sizes(graph, _streamed_inputs(graph))
-        _fix_shapes(graph)
-        _check_quantizers(graph)
-        check_computed(graph, self.kept)
-        outputs, graph.outputs = graph.outputs, [*graph.outputs, *self.kept]
-        _drop_identities(graph, self.kept)
-        _merge_pads(graph, self.kept)
-        quantize_early(graph)
-        roundings.drop_straight_through(graph)
-        roundings.state_limits(graph)
-        quantize_before_concat(graph)
-        graph.outputs = outputs
-        graph.prune()
-        graph.name_nodes()
-        return graph
+        return _tidied(graph, self.kept)
+
+
+def _tidied(graph: Graph, kept: Collection[str] = ()) -> Graph:
+    _fix_shapes(graph)
+    _check_quantizers(graph)
+    check_computed(graph, kept)
+    outputs, graph.outputs = graph.outputs, [*graph.outputs, *kept]
+    _drop_identities(graph, kept)
+    _merge_pads(graph, kept)
+    quantize_early(graph)
+    roundings.drop_straight_through(graph)
+    roundings.state_limits(graph)
+    quantize_before_concat(graph)
+    graph.outputs = outputs
+    graph.prune()
+    graph.name_nodes()
+    return graph
 
 
 def _fix_shapes(graph: Graph) -> None:
@@ -71,6 +77,9 @@ def _fix_shapes(graph: Graph) -> None:
     def plain_form(node: Node) -> list[Node]:
         if node.op_type == "If" and graph.operand(node, 0) is not None:
             return imported(taken_branch(node, graph, defined), graph)
+        if is_quantized_scan(node, graph) and all(map(graph.is_static, node.reads)):
+            before = tidy_scan(node, graph, _tidied)
+            return [*before, node] if before else []
         if node.op_type in _SHAPED_LOWERINGS and (result := infer_results(node, graph)[0]):
             graph.info[node.outputs[0]] = result
             return expanded(node, graph, _SHAPED_LOWERINGS[node.op_type])
@@ -85,7 +94,7 @@ def _streamed_inputs(graph: Graph) -> set[str]:
     for node in reversed(graph.nodes):
         if node.op_type in (*QUANTIZING, *MATRICES, "Einsum"):
             wanted.update(node.inputs[:1])
-        elif node.op_type in RULES and wanted.intersection(node.outputs):
+        elif node.op_type == "Scan" or (node.op_type in RULES and wanted & {*node.outputs}):
             wanted.update(node.inputs)
     return wanted.intersection(graph.inputs)
 

@@ -1,10 +1,13 @@
 """The symbol table of streamlining: for each tensor of the source model, where it is by now."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from finnlike.dataflow.layer import Refusal
+from finnlike.dataflow.order import Order
 from finnlike.frontend.streamline.builder import LayerBuilder
 from finnlike.frontend.streamline.host_boundary import HostGraph, LayoutHint, axis_order, port_order
 from finnlike.frontend.streamline.value import Value, channels_last
@@ -13,6 +16,7 @@ from finnlike.graph.declared import element_type_grid, hardware_outputs
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.host import evaluate_constants
 from finnlike.graph.types import Array
+from finnlike.verification.comparison import Encoding
 
 _REPEATS_AFTER_HARDWARE = "its result repeats elements, so they cross to the host before it"
 
@@ -41,7 +45,10 @@ class Scope:
     host boundary when it is first wanted on the other side.
     """
 
-    def __init__(self, tidy: Graph, layouts: Mapping[str, LayoutHint]) -> None:
+    def __init__(
+        self, tidy: Graph, layouts: Mapping[str, LayoutHint], walk: Callable[[Scope], None]
+    ) -> None:
+        """`walk` converts all the nodes of a loop's body, or raises Refusal."""
         tidy.reserve(())
         #: The node that writes each tensor. Unlike `source`, it has the quantizers of constants.
         self.producers = tidy.producers()
@@ -56,7 +63,27 @@ class Scope:
         self.builder = LayerBuilder(self.host.graph.fresh)
         #: The tensors that are in streams.
         self.values: dict[str, Value] = {}
-        self._layouts = layouts
+        self._layouts, self._walk = layouts, walk
+        self._in_bodies: dict[str, Encoding] = {}
+
+    def within(self, body: Graph) -> Scope:
+        """The scope for one step of a loop. Its inputs are to be bound, and then it is walked."""
+        return Scope(body, self._layouts, self._walk)
+
+    def bind(self, name: str, value: Value) -> None:
+        """Says that an input is in a stream from the start, and that the host does not have it."""
+        self.values[name], self.producers[name] = value, Node("Input", [], [name], name=name)
+        self.host.tensors.discard(name)
+
+    def walk(self) -> None:
+        self._walk(self)
+
+    def add_body(self, prefix: str, body: Scope) -> None:
+        self._in_bodies |= {prefix + name: found for name, found in body.encodings().items()}
+
+    def encodings(self) -> dict[str, Encoding]:
+        """Where each tensor travels, those of each loop's body under its prefix."""
+        return {name: value.encoding for name, value in self.values.items()} | self._in_bodies
 
     def checkpoint(self) -> Checkpoint:
         host, layers = self.host, self.builder.layers
@@ -84,9 +111,11 @@ class Scope:
                 if not (grid := element_type_grid(self.source.info[name].dtype)):
                     raise FloatOperand(name)
                 grids[name] = grid
-            order = port_order(self.source, self.readers, self._layouts, name)
-            self.values[name] = self.host.quantize_in(name, grids[name], order)
+            self.values[name] = self.host.quantize_in(name, grids[name], self.port_order(name))
         return self.values[name]
+
+    def port_order(self, name: str) -> Order:
+        return port_order(self.source, self.readers, self._layouts, name)
 
     def constant(self, node: Node, position: int, what: str) -> Array | None:
         """An operand that hardware needs to know beforehand. None if the node leaves it out."""

@@ -30,6 +30,7 @@ from finnlike.frontend.streamline.hardware_outputs import (
     end_hardware,
     nodes_left_to_host,
 )
+from finnlike.frontend.streamline.kept_state import KeptState
 from finnlike.frontend.streamline.scope import Checkpoint, FloatOperand, Scope
 from finnlike.frontend.streamline.transfers import better_on_host
 from finnlike.frontend.streamline.unread import without_unread
@@ -74,7 +75,9 @@ class Streamlined(NamedTuple):
 def streamline(tidy: Graph) -> Streamlined:
     """Walks the graph, and goes back for as long as that shows nodes to be better on the host."""
     layouts = {op_type: rules[0].layout for op_type, rules in RULES.items()}
-    scope = Scope(without_unread(tidy), layouts)
+    state = KeptState(tidy)
+    scope = Scope(without_unread(state.graph), layouts, _walk_body)
+    state.open(scope)
     visitor, nodes, checkpoints = _NodeVisitor(scope), scope.source.nodes, list[Checkpoint]()
     while True:
         with progress.track("Streamlining", len(nodes) - len(checkpoints)) as work:
@@ -84,11 +87,14 @@ def streamline(tidy: Graph) -> Streamlined:
                     visitor.visit(node)
                     end_hardware(scope, node)
         for name in scope.source.outputs:
-            scope.to_host(name)
+            if name not in state.next_values:
+                scope.to_host(name)
+        layers = state.closed(scope, visitor.refused)
         design = Design(scope.host.graph)
-        design.layers = scope.builder.layers
+        design.layers = layers
         design.prune()
-        reasons = better_on_host(scope.source, design, visitor.worth_transfer, visitor.refused)
+        worth_transfer = visitor.worth_transfer | {i.origin for i in layers if i.layer.keeps_state}
+        reasons = better_on_host(scope.source, design, worth_transfer, visitor.refused)
         moved = {name: why for name, why in reasons.items() if name not in visitor.kept_on_host}
         if not moved:
             break
@@ -102,7 +108,16 @@ def streamline(tidy: Graph) -> Streamlined:
     design.graph.metadata = design.graph.metadata | census.record(scope.source, design)
     design.name_layers()
     design.graph.name_nodes()
-    return Streamlined(design, {name: value.encoding for name, value in scope.values.items()})
+    return Streamlined(design, scope.encodings())
+
+
+def _walk_body(scope: Scope) -> None:
+    """Converts the body of a loop, no part of which can run on the host."""
+    visitor = _NodeVisitor(scope)
+    for node in scope.source.nodes:
+        visitor.visit(node)
+        if visitor.refused:
+            raise Refusal(f"its body has {node}, and {scope.host.graph.nodes[-1].reason}")
 
 
 class _NodeVisitor:
