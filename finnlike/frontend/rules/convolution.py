@@ -1,5 +1,6 @@
 """Convolutions: a Window, where one is needed, and a MatrixVector."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -12,7 +13,7 @@ from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.normal_forms import to_affine, with_code_for
 from finnlike.frontend.streamline.registry import rule
 from finnlike.frontend.streamline.scope import Scope
-from finnlike.frontend.streamline.value import Value
+from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.frontend.streamline.weights import Weights
 from finnlike.frontend.writable import Writable, weights_of
 from finnlike.graph.graph import Node
@@ -29,7 +30,13 @@ def convolution(scope: Scope, node: Node) -> Value:
     weights, writable = weights_of(scope, node.inputs[1], arranged)
     shape = scope.source.shape(node.inputs[1])
     geometry = Geometry.of(node, scope.source, shape[2:])
-    y = _convolved(scope, image(scope.value(node.inputs[0])), weights, geometry, writable)
+    x = image(scope.value(node.inputs[0]))
+    axes = list(range(len(x.shape)))
+    if geometry.is_identity:  # the pixels may come in any order
+        axes[1:-1] = [axis for axis in x.stream_axes if axis in axes[1:-1]]
+        x = x.transposed(axes)
+        geometry = replace(geometry, size=x.shape[1:-1], out_size=x.shape[1:-1])
+    y = _convolved(scope, x, weights, geometry, writable).transposed(inverse(axes))
     return from_image(matrix.with_bias(scope, y, scope.constant(node, 2, "bias")), len(shape))
 
 
