@@ -19,7 +19,12 @@ from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
 from finnlike.verification.norm_error import NORMS, norm_error
 from finnlike.verification.reference import Reference
-from finnlike.verification.softmax_error import row_axes, softmax_bound
+from finnlike.verification.softmax_error import (
+    attention_bound,
+    is_plain_attention,
+    row_axes,
+    softmax_bound,
+)
 
 #: The relative error of one float32 rounding.
 ROUNDING = 2.0**-24
@@ -114,6 +119,10 @@ class ErrorBounds:
         if node.op_type == "Softmax":
             axes = row_axes(node, y.ndim, self._reference.graph.opsets[""])
             return softmax_bound(self._tensors[node.inputs[0]], self._bounds[node.inputs[0]], axes)
+        if is_plain_attention(node):
+            names = list(filter(None, node.inputs))
+            operands = [self._tensors[x] for x in names]
+            return attention_bound(node, operands, [self._bounds[x] for x in names])
         errors = {read: self._bounds[read] for read in node.reads}
         if node.op_type in NORMS:
             return norm_error(node, name, self._tensors, errors)

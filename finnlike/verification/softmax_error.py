@@ -1,7 +1,10 @@
-"""How far float32 can take a Softmax from exact arithmetic.
+"""How far float32 can take a Softmax, or an Attention, from exact arithmetic.
 
-It subtracts each row's maximum, takes exponentials, sums them, and multiplies by the reciprocal.
+A Softmax subtracts each row's maximum, takes exponentials, and scales them by the reciprocal of
+their sum.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,7 +40,7 @@ def softmax_bound(scores: Array, error: Array, axes: tuple[int, ...]) -> Array:
     slack = np.where(np.isfinite(below), slack, 0)
     top = (below + slack).max(axes, keepdims=True)
     raised, lowered = (np.exp(below + way * slack - top) for way in (1, -1))
-    p = np.exp(below) / total(np.exp(below))
+    p = _probabilities(x, axes)
     # A probability is greatest with its own term raised and all others lowered, and the reverse.
     greatest = raised / (raised + (total(lowered) - lowered))
     least = lowered / (lowered + (total(raised) - raised))
@@ -55,3 +58,55 @@ def softmax_bound(scores: Array, error: Array, axes: tuple[int, ...]) -> Array:
     is_settled = np.where(is_maximum, (error == 0) | (maxima == 1), underflows)
     is_exact = is_settled.all(axes, keepdims=True) & (maxima & maxima - 1 == 0)
     return np.where(is_exact, 0, bound) + np.where(is_maximum, 0, _TINY)
+
+
+def is_plain_attention(node: Node) -> bool:
+    """Whether it is two products with a masked Softmax between them, and no more."""
+    extras = *node.inputs[4:], *node.outputs[1:], node.domain, node.attrs.get("softcap")
+    return node.op_type == "Attention" and not any(extras)
+
+
+def attention_bound(node: Node, operands: Sequence[Array], errors: Sequence[Array]) -> Array:
+    """The bounds of its three steps in turn, from those of Q, K, V and any mask."""
+    has_heads = operands[0].ndim == 4
+    heads = operands[0].shape[1] if has_heads else node.attrs["q_num_heads"]
+
+    def by_head(x: Array, position: int) -> Array:
+        x = np.broadcast_to(x, operands[position].shape).astype(np.float64)
+        if not has_heads:
+            own_heads = node.attrs["kv_num_heads"] if position else heads
+            x = x.reshape(*x.shape[:2], own_heads, -1).swapaxes(1, 2)
+        return x.repeat(heads // x.shape[1], axis=1)
+
+    q, k, v = map(by_head, operands[:3], range(3))
+    q_error, k_error, v_error = map(by_head, errors[:3], range(3))
+    scale = node.attrs.get("scale", q.shape[-1] ** -0.5)
+    scores = scale * q @ k.swapaxes(2, 3)
+    # The scale may be applied to both operands, as its square root.
+    q_error += 4 * _ROUNDING * np.abs(q)
+    error = abs(scale) * _product_bound(q, q_error, k.swapaxes(2, 3), k_error.swapaxes(2, 3))
+    for mask, mask_error in zip(operands[3:], errors[3:], strict=True):
+        missing = [(0, 0)] * (mask.ndim - 1) + [(0, k.shape[2] - mask.shape[-1])]
+        bias = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
+        scores = scores + np.pad(bias, missing, constant_values=-np.inf)
+        error = error + mask_error + 2 * _ROUNDING * np.abs(scores)
+    if node.attrs.get("is_causal"):
+        scores = np.where(np.tri(*scores.shape[-2:]), scores, -np.inf)
+
+    is_visible = scores > np.finfo(np.float32).min
+    scores, error = np.where(is_visible, scores, -np.inf), np.where(is_visible, error, 0)
+    p, p_error = _probabilities(scores, (3,)), softmax_bound(scores, error, (3,))
+    bound = _product_bound(np.nan_to_num(p), np.nan_to_num(p_error), v, v_error)
+    return bound if has_heads else bound.swapaxes(1, 2).reshape(*operands[0].shape[:2], -1)
+
+
+def _product_bound(a: Array, a_error: Array, b: Array, b_error: Array) -> Array:
+    """That of a @ b, with the roundings that any sum of products is allowed."""
+    terms = a.shape[-1]
+    a_error = a_error + (4 + min(terms, 3 * terms**0.5)) * _ROUNDING * np.abs(a)
+    return np.asarray(a_error @ np.abs(b) + np.abs(a) @ b_error)
+
+
+def _probabilities(scores: Array, axes: tuple[int, ...]) -> Array:
+    terms = np.exp(scores - scores.max(axes, keepdims=True))
+    return np.asarray(terms / terms.sum(axes, keepdims=True))

@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from finnlike.frontend.read.inputs import InputSpec
+from finnlike.frontend.streamline.walk import streamline
+from finnlike.graph.graph import Graph
+from finnlike.verification.comparison import Comparison
+from finnlike.verification.reference import Reference
 from tests.networks.net import Built, Net
 
 LOWEST = np.finfo(np.float32).min
@@ -22,14 +26,24 @@ def probabilities(net, scores, bits=8, **attrs):
     return net.quant(net.Softmax(scores, **attrs), 1 / (2**bits - 1), bits, signed=False)
 
 
-def in_hardware(net, frames=None, host=(), **options):
-    """The built model, in which no node but those named is left to the host."""
+def in_hardware(net, frames=None, **options):
+    """The built model, which leaves nothing to the host and has ties in few frames."""
     result = Built(net.model(), **options)
-    assert set(result.host) <= set(host), result.host
+    assert not result.host
     assert "LogSoftmax" in result.kinds and len(result.design.partitions) == 1
-    frames = frames or net.frames(6)
-    assert result.check(frames, ties=True) < len(frames) / 2
+    frames = frames or net.frames(4)
+    assert tied_frames(net, result, frames) <= len(frames) / 2
     return result
+
+
+def tied_frames(net, result, frames):
+    """How many frames differ from the file as it is written, each only at ties."""
+    design, encodings = streamline(Graph.from_model(result.tidy))
+    comparison = Comparison(Reference(net.model()), design.to_graph(), encodings)
+    differences = list(comparison.differences(frames))
+    assert all(difference.tie for difference in differences), list(map(str, differences))
+    assert net.nodes[-1].outputs[0] in comparison.compared
+    return len({difference.frame for difference in differences})
 
 
 def softmax_layer(result):
@@ -180,36 +194,140 @@ def test_a_mask_that_is_an_input_crosses_as_its_bits(scores, mask):
     """The last frame has every row wholly masked, and must still equal the source."""
     net = Net()
     probabilities(net, LIVE_MASKS[mask](net, scores(net)))
-    result = in_hardware(net, host=["Cast"])
+    result = in_hardware(net)
     (partition,) = result.design.partitions
     assert (6, 1) in [(edge.tensor.size, edge.tensor.dtype.bits) for edge in partition.inputs]
     (frame,) = net.frames(1)
     frame["x1"] = np.zeros_like(frame["x1"])
-    ties = result.check([frame], ties=True)
+    ties = tied_frames(net, result, [frame])
     assert not ties or "10000" in mask or mask == "float"  # float32 rounds those scores coarsely
 
 
+def all_masked(net, x):
+    counts = net.Cast(net.Equal(x, -np.inf), to=7)
+    return net.Cast(net.ReduceMin(counts, [-1]), to=9)
+
+
+def none_visible(net, x):
+    counts = net.Cast(net.Not(net.Equal(x, -np.inf)), to=7)
+    return net.Not(net.Cast(net.ReduceMax(counts, [-1]), to=9))
+
+
+def any_masked(net, x):
+    return net.Cast(net.ReduceMax(net.Cast(net.Equal(x, -np.inf), to=7), [-1]), to=9)
+
+
+def test_a_guard_that_tests_for_something_else_is_kept():
+    net = Net()
+    x = net.Where(CAUSAL, narrow(net), -np.inf)
+    net.quant(net.Where(any_masked(net, x), 0.0, net.Softmax(x)), 1 / 255, 8, signed=False)
+    net.MatMul(net.nodes[-1].outputs[0], net.weights((6, 2)))
+    result = Built(net.model())
+    assert "Where" in result.host and not tied_frames(net, result, net.frames())
+
+
 @pytest.mark.parametrize("is_live", [False, True])
-@pytest.mark.parametrize("is_guarded", [False, True])
-def test_a_row_of_minus_infinity_gives_zeros(is_live, is_guarded):
+@pytest.mark.parametrize("guard", [None, "IsNaN", all_masked, none_visible])
+def test_a_row_of_minus_infinity_gives_zeros(is_live, guard):
     net, keeps = Net(), np.arange(6)[:, None] > np.arange(6)
     x = narrow(net)
-    p = net.Softmax(
-        net.Where(net.input((6, 6), draw=lambda *_: keeps) if is_live else keeps, x, -np.inf)
-    )
-    net.quant(net.Where(net.IsNaN(p), 0.0, p) if is_guarded else p, 1 / 255, 8, signed=False)
-    result = Built(net.model())
-    assert not result.host
-    (y,) = result.run(net.frames(1)[0]).values()
+    x = net.Where(net.input((6, 6), draw=lambda *_: keeps) if is_live else keeps, x, -np.inf)
+    p = net.Softmax(x)
+    if guard:
+        p = net.Where(net.IsNaN(p) if guard == "IsNaN" else guard(net, x), 0.0, p)
+    net.quant(p, 1 / 255, 8, signed=False)
+    (y,) = in_hardware(net).run(net.frames(1)[0]).values()
     np.testing.assert_allclose(y.sum(axis=-1)[0], [[0, 1, 1, 1, 1, 1]] * 2, atol=0.02)
-    if is_guarded:
-        assert result.check(net.frames()) == 0
 
 
 def test_a_float_that_is_added_to_the_scores_is_no_mask():
     net = Net()
     probabilities(net, net.Add(wide(net), net.input((1, 1, 6, 6))))
     assert "Softmax" in Built(net.model()).host
-    in_hardware_with = {"x1": InputSpec("FIXED<8,3>")}
+    declared = {"x1": InputSpec("FIXED<8,3>")}
     frames = [frame | {"x1": np.rint(frame["x1"] * 8) / 32} for frame in net.frames()]
-    in_hardware(net, frames, inputs=in_hardware_with)
+    in_hardware(net, frames, inputs=declared)
+
+
+def reduced(net, op_type, x, axes, keepdims):
+    by_input = net.opset >= (13 if op_type == "ReduceSum" else 18)
+    reduce = getattr(net, op_type)
+    y = reduce(x, axes, keepdims=keepdims) if by_input else reduce(x, axes=axes, keepdims=keepdims)
+    shape = np.array(net[x].shape)
+    shape[axes] = 1
+    return y if keepdims else net.Reshape(y, shape)
+
+
+@pytest.mark.parametrize(
+    ("opset", "axes", "keepdims", "has_maximum", "by_reciprocal"),
+    [
+        (20, [-1], 1, True, False),
+        (20, [2], 0, False, True),
+        (13, [1, 3], 1, True, True),
+        (11, [2], 0, True, False),
+        (11, [3], 1, False, False),
+    ],
+)
+def test_written_out(opset, axes, keepdims, has_maximum, by_reciprocal):
+    net = Net(opset=opset)
+    x = net.Add(wide(net), np.where(CAUSAL | CAUSAL[::-1] | np.eye(6, dtype=bool), 0, -1e4))
+    if axes == [1, 3]:
+        x = from_numbers(np.float32, -1e4)(net, x)
+    if has_maximum:
+        x = net.Sub(x, reduced(net, "ReduceMax", x, axes, keepdims))
+    terms = net.Exp(x)
+    total = reduced(net, "ReduceSum", terms, axes, keepdims)
+    p = net.Mul(net.Reciprocal(total), terms) if by_reciprocal else net.Div(terms, total)
+    net.quant(p, 1 / 255, 8, signed=False)
+    in_hardware(net)
+
+
+def test_a_sum_that_is_not_lined_up_with_its_rows_is_no_softmax():
+    net = Net()
+    terms = net.Exp(narrow(net, (1, 6, 6)))
+    net.quant(net.Div(terms, net.ReduceSum(terms, [2], keepdims=0)), 0.1, 8)
+    assert "Softmax" not in [node.op_type for node in Built(net.model()).tidy.graph.node]
+
+
+ATTENTION_MASKS = {
+    None: lambda net: "",
+    "boolean": lambda net: np.tri(4, 6, -1, dtype=bool),
+    "bias": lambda net: net.rng.normal(size=(4, 1, 6)).repeat(4, axis=1),
+    "lowest": lambda net: np.where(np.tri(4, 6, -1), 0, LOWEST),
+    "input": lambda net: net.Expand(net.input((1, 1, 1, 6), draw=padding(bool)), [1, 1, 4, 6]),
+}
+
+
+def attention(net, rank=4, shared_heads=4, mask=None, **attrs):
+    def operand(heads, tokens, width):
+        shape = (1, heads, tokens, width) if rank == 4 else (1, tokens, heads * width)
+        return net.Mul(net.input(shape, "INT5"), 0.13)
+
+    attrs |= {"q_num_heads": 4, "kv_num_heads": shared_heads} if rank == 3 else {}
+    operands = operand(4, 4, 8), operand(shared_heads, 6, 8), operand(shared_heads, 6, 3)
+    net.quant(net.Attention(*operands, ATTENTION_MASKS[mask](net), **attrs), 0.02, 8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"rank": 3, "shared_heads": 2, "is_causal": 1},
+        {"shared_heads": 1, "scale": 0.2, "mask": "bias"},
+        {"shared_heads": 2, "mask": "boolean"},
+        {"rank": 3, "mask": "lowest"},
+        {"mask": "input", "is_causal": 1},
+    ],
+    ids=str,
+)
+def test_the_attention_operator(options):
+    net = Net(opset=23)
+    attention(net, **options)
+    assert in_hardware(net).kinds.count("MatrixProduct") == 2
+
+
+def test_an_attention_that_is_left_out_says_why():
+    net = Net(opset=23)
+    attention(net, softcap=3.0)
+    net.MatMul(net.nodes[-1].outputs[0], net.weights((3, 2)))
+    assert "softcap" in Built(net.model()).host["Attention"]

@@ -7,6 +7,7 @@ import numpy as np
 from finnlike.errors import ModelError
 from finnlike.frontend.census import MATRICES
 from finnlike.frontend.read import roundings
+from finnlike.frontend.read.attention import lower_attention
 from finnlike.frontend.read.branches import names_in_subgraphs, taken_branch
 from finnlike.frontend.read.concat_quantizers import quantize_before_concat
 from finnlike.frontend.read.early_quantizers import quantize_early
@@ -18,6 +19,7 @@ from finnlike.frontend.read.outputs import check_computed
 from finnlike.frontend.read.rotary import lower_rotary_embedding
 from finnlike.frontend.read.scan_bodies import tidy_scan
 from finnlike.frontend.read.shapes import QUANTIZING, infer_results, infer_shapes_and_constants
+from finnlike.frontend.read.softmax import gather_softmaxes
 from finnlike.frontend.rules import RULES
 from finnlike.graph.graph import Graph, Node
 from finnlike.graph.scan import is_quantized_scan
@@ -30,7 +32,11 @@ _MINIFLOAT_FIELDS = (
     ("an exponent bias", -100, 127),
 )
 #: Composite operators whose plain form depends on the shapes of their operands.
-_SHAPED_LOWERINGS = {"Einsum": lower_einsum, "RotaryEmbedding": lower_rotary_embedding}
+_SHAPED_LOWERINGS = {
+    "Attention": lower_attention,
+    "Einsum": lower_einsum,
+    "RotaryEmbedding": lower_rotary_embedding,
+}
 
 
 class Tidy(GraphTransformation):
@@ -57,6 +63,7 @@ def _tidied(graph: Graph, kept: Collection[str] = ()) -> Graph:
     check_computed(graph, kept)
     outputs, graph.outputs = graph.outputs, [*graph.outputs, *kept]
     _drop_identities(graph, kept)
+    gather_softmaxes(graph)
     _merge_pads(graph, kept)
     quantize_early(graph)
     roundings.drop_straight_through(graph)
@@ -92,7 +99,7 @@ def _streamed_inputs(graph: Graph) -> set[str]:
     """The inputs that reach a quantizer or a matrix by operators that can stream."""
     wanted: set[str] = set()
     for node in reversed(graph.nodes):
-        if node.op_type in (*QUANTIZING, *MATRICES, "Einsum"):
+        if node.op_type in (*QUANTIZING, *MATRICES, "Einsum", "Attention"):
             wanted.update(node.inputs[:1])
         elif node.op_type == "Scan" or (node.op_type in RULES and wanted & {*node.outputs}):
             wanted.update(node.inputs)

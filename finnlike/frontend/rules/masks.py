@@ -18,6 +18,7 @@ from finnlike.frontend.streamline.expr import Apply, unbroadcast
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value
 from finnlike.graph import elementwise
+from finnlike.graph.declared import input_grid
 from finnlike.graph.graph import Node
 from finnlike.graph.host import run_host_node
 from finnlike.graph.types import Array
@@ -67,6 +68,9 @@ def _masked(scope: Scope, name: str) -> Masked | None:
     if node.op_type in _RESHAPES or (node.op_type == "Cast" and _is_float32(scope, name)):
         inner = _masked(scope, node.inputs[0])
         return inner and inner.viewed(lambda value: value.reshaped(shape))
+    if node.op_type == "Transpose":
+        inner, axes = _masked(scope, node.inputs[0]), range(len(shape))[::-1]
+        return inner and inner.viewed(lambda value: value.transposed(node.attrs.get("perm", axes)))
     if node.op_type not in _ON_SCORES:
         return None
     computed = [operand for operand in node.inputs if operand not in source.constants]
@@ -102,7 +106,8 @@ def _applied(scope: Scope, node: Node, given: dict[str, Value | Array]) -> Value
 def _traced(scope: Scope, name: str) -> _Mask | None:
     """The tensor as a function of booleans, or of a model's input that acts as such."""
     source, (origin, chain) = scope.source, _chain(scope, name)
-    is_boolean = source.info[origin].dtype == bool
+    tensors = origin, *(node.outputs[0] for _, node in chain)
+    is_boolean = any(source.info[tensor].dtype == bool for tensor in tensors)
     if not (is_boolean or origin in source.inputs) or not source.is_static(origin):
         return None
     shape, dtype = source.shape(origin), source.info[origin].dtype
@@ -126,7 +131,7 @@ def _traced(scope: Scope, name: str) -> _Mask | None:
 def _chain(scope: Scope, name: str) -> tuple[str, list[tuple[str, Node]]]:
     """The tensor that `name` is a function of, and the nodes from there on, each with its operand.
 
-    It is the first boolean tensor on the way, if there is one.
+    It is the first boolean tensor on the way, unless that is only an input in another type.
     """
     source, chain = scope.source, list[tuple[str, Node]]()
     while (node := scope.producers.get(name)) and source.is_static(name):
@@ -139,6 +144,9 @@ def _chain(scope: Scope, name: str) -> tuple[str, list[tuple[str, Node]]]:
     tensors = [name, *(node.outputs[0] for _, node in chain)]
     booleans = (i for i, tensor in enumerate(tensors) if source.info[tensor].dtype == bool)
     start = next(booleans, 0)
+    only_cast = [reader.op_type for reader in scope.readers[name]] == ["Cast"]
+    if start == 1 and only_cast and name in source.inputs and not input_grid(source, name):
+        start = 0
     return tensors[start], chain[start:]
 
 

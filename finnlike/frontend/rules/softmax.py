@@ -12,6 +12,8 @@ import numpy as np
 
 from finnlike.dataflow.layer import Refusal
 from finnlike.dataflow.order import numbered
+from finnlike.frontend.read.attention import obstacle
+from finnlike.frontend.read.softmax import ONE_AXIS_OPSET
 from finnlike.frontend.rules.masks import VIEWS, Masked, masked_value
 from finnlike.frontend.rules.pointwise import pointwise
 from finnlike.frontend.rules.quantize import clip_after
@@ -29,8 +31,6 @@ from finnlike.graph.types import Array
 from finnlike.layers.softmax import PRECISION, Exponential, LogSoftmax
 from finnlike.runtime.quantizers import QUANTIZERS, Grid
 
-#: The first opset in which Softmax works along one axis. Before it, all later axes join that one.
-_ONE_AXIS_OPSET = 13
 #: Up to this many levels, thresholds are smaller than an Exponential and a requantizer.
 _FEW_LEVELS = 1024
 #: The least and the most bits after the point of a probability. The least leave a product with
@@ -73,6 +73,12 @@ def softmax(scope: Scope, node: Node) -> Value:
     return y.transposed(inverse(axes)).reshaped(shape)
 
 
+@rule("Attention")
+def attention(scope: Scope, node: Node) -> Value:
+    """Tidying has written out all that hardware can take, so this only says why one is left."""
+    raise Refusal(obstacle(node, scope.source) or "it has not been written out by tidying")
+
+
 @rule("Where", before=pointwise, layout=LayoutHint.KEEPS_AXES)
 def nan_guard(scope: Scope, node: Node) -> Value:
     """A row that is wholly masked by -inf has no NaN in hardware, but zeros already."""
@@ -93,7 +99,7 @@ def _is_nan_guard(scope: Scope, node: Node) -> bool:
 
 def _with_one_row_axis(scope: Scope, node: Node, x: Masked) -> tuple[Masked, int]:
     shape = x.cases[0].shape
-    if scope.source.opsets[""] >= _ONE_AXIS_OPSET:
+    if scope.source.opsets[""] >= ONE_AXIS_OPSET:
         return x, node.attrs.get("axis", -1) % len(shape)
     axis = node.attrs.get("axis", 1) % len(shape)
     flat = (*shape[:axis], prod(shape[axis:]))
