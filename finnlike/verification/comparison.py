@@ -27,6 +27,7 @@ from finnlike.verification.reference import Reference
 from finnlike.verification.stage import stage_results
 
 _RANKING = ("TopK", "ArgMax", "ArgMin")
+_ORDERINGS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 #: Their results are floats on a grid. Any result of an integer type is discrete too.
 _DISCRETE = {
     *("Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "MultiThreshold"),
@@ -342,6 +343,8 @@ class Comparison:
 
 def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | None:
     """The node that made this result discrete, if one did."""
+    if y.dtype == bool and node.op_type not in _ORDERINGS:  # logic has no boundary to round at
+        return None
     passes_on = node.op_type in (*EXACT, "DequantizeLinear", "Cast")
     if passes_on and node.inputs[0] in unjudged:
         return unjudged[node.inputs[0]]
@@ -349,8 +352,6 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
         for origin in filter(None, map(unjudged.get, node.inputs)):
             if origin.op_type in ("Round", "Floor", "Ceil"):
                 return origin
-    if node.op_type == "IsNaN":  # no error changes its result
-        return None
     narrowed = node.op_type == "Cast" and y.dtype == np.float16
     return node if node.op_type in _DISCRETE or y.dtype.kind != "f" or narrowed else None
 

@@ -305,7 +305,7 @@ def attention(net, rank=4, shared_heads=4, mask=None, **attrs):
 
     attrs |= {"q_num_heads": 4, "kv_num_heads": shared_heads} if rank == 3 else {}
     operands = operand(4, 4, 8), operand(shared_heads, 6, 8), operand(shared_heads, 6, 3)
-    net.quant(net.Attention(*operands, ATTENTION_MASKS[mask](net), **attrs), 0.02, 8)
+    net.quant(net.Attention(*operands, ATTENTION_MASKS[mask](net), **attrs), 0.02137, 8)
 
 
 @pytest.mark.parametrize(

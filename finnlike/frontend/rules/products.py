@@ -1,8 +1,11 @@
 """MatMul and Gemm, over any leading axes."""
 
+from functools import partial
+
 import numpy as np
 
 from finnlike.dataflow.order import numbered
+from finnlike.frontend.census import MATRICES
 from finnlike.frontend.rules.matrix import matrix_operands, multiplied, with_bias
 from finnlike.frontend.rules.stream_products import product_of_streams
 from finnlike.frontend.streamline.registry import rule
@@ -10,7 +13,7 @@ from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value, inverse
 from finnlike.frontend.streamline.weights import Weights
 from finnlike.frontend.writable import Writable, is_given, weights_of
-from finnlike.graph.graph import Node
+from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
 
 _LEFT, _RIGHT = 0, 1
@@ -20,12 +23,33 @@ _LEFT, _RIGHT = 0, 1
 def matrix_product(scope: Scope, node: Node) -> Value:
     """The weights are an operand that is constant, or else one that the host gives, if any is."""
     sides = [side for side in (_LEFT, _RIGHT) if node.inputs[side] in scope.source.constants]
-    sides += [side for side in (_RIGHT, _LEFT) if is_given(scope, node.inputs[side])]
+    given = [side for side in (_RIGHT, _LEFT) if is_given(scope, node.inputs[side])]
+    sides += given if given and not _is_attention(scope, node) else []
     y = _with_weights(scope, node, sides[0]) if sides else _of_streams(scope, node)
     y = y.reshaped(scope.source.shape(node.outputs[0]))
     bias = scope.constant(node, 2, "bias")
     bias = None if bias is None else node.attrs.get("beta", 1.0) * bias.astype(np.float64)
     return with_bias(scope, y, bias, gain=node.attrs.get("alpha", 1.0))
+
+
+def _is_attention(scope: Scope, node: Node) -> bool:
+    """Whether a Softmax joins it to another such product. Keys and values are data, not weights."""
+
+    def neighbours(other: Node, forward: bool) -> list[Node]:
+        if other is not node and other.op_type in MATRICES:
+            return []
+        if forward:
+            return [reader for name in other.outputs for reader in scope.readers[name]]
+        computed = (name for name in other.reads if name not in scope.source.constants)
+        return [scope.producers[name] for name in computed if name in scope.producers]
+
+    for forward in (True, False):
+        near = [x for x in reachable([node], partial(neighbours, forward=forward)) if x is not node]
+        products = (x for x in near if x.op_type == "MatMul")
+        has_partner = any(scope.source.constants.keys().isdisjoint(x.inputs) for x in products)
+        if has_partner and any(x.op_type == "Softmax" for x in near):
+            return True
+    return False
 
 
 def _with_weights(scope: Scope, node: Node, side: int) -> Value:
