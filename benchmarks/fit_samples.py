@@ -24,6 +24,7 @@ from finnlike.layers.modulo import Modulo
 from finnlike.layers.pool import Pool, Reduce
 from finnlike.layers.rearrange import rearrangement
 from finnlike.layers.requantize import Requantize
+from finnlike.layers.softmax import Exponential, LogSoftmax, table_size
 from finnlike.layers.thresholds import Thresholds
 from finnlike.layers.topk import TopK
 from finnlike.layers.window import Window
@@ -249,6 +250,18 @@ class Sampler:
         x = IntType(self.pick(8, 14, 20), self.pick(False, True))
         return self.fold(Modulo((4, 16), x, np.array(moduli), self.pick(False, True)), 40)
 
+    def log_softmax(self):
+        count, lanes = self.in_turn((16, 1), (128, 7), (16, 4), (197, 3), (10, 1), (64, 2))
+        f = Folding(pe=lanes, ram_style="block" if self.number in (3, 5) else "distributed")
+        if self.in_turn(False, False, False, False, True, True, False):
+            return LogSoftmax((4, count), IntType(self.pick(30, 34), True)), f
+        step, bits = self.pick(0.05, 0.11, 0.3), self.pick(8, 8, 12)
+        return LogSoftmax((4, count), IntType(bits, True), step, table_size(step, 255, count)), f
+
+    def exponential(self):
+        layer = Exponential((4, 16), IntType(self.pick(30, 33)), self.in_turn(40, 36, 44))
+        return layer, Folding(pe=self.in_turn(1, 2))
+
     def fork(self):
         return self.fold(Fork((4, 16), self.activation(), self.in_turn(2, 3)), 64)
 
@@ -292,6 +305,8 @@ COUNTS = {
     "concat_constant": 6,
     "interpolate": 9,
     "modulo": 8,
+    "log_softmax": 8,
+    "exponential": 2,
     "fork": 2,
     "lookup": 2,
     "select": 2,

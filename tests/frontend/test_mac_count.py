@@ -83,7 +83,7 @@ def test_the_variants_of_onnxruntime():
 
 def test_attention():
     scores = mixing = 2 * 2 * 4
-    standard = node("Attention", ["r", "r", "r"], ["y"], q_num_heads=2, kv_num_heads=2)
+    standard = node("Attention", ["r", "r", "r"], ["y"], q_num_heads=2, kv_num_heads=2, softcap=9.0)
     assert on_host([*reshaped(1, 2, 4), standard], {}, opset=23) == scores + mixing
     projecting = contrib("Attention", ["r", "m", "bias"], num_heads=2)
     found = on_host([*reshaped(1, 2, 4), projecting], {"m": ones(4, 12), "bias": ones(12)})
