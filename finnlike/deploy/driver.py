@@ -14,7 +14,7 @@ from finnlike.backend.files import render, write_files
 from finnlike.backend.rtl.manifest import WeightPort
 from finnlike.backend.rtl.registers import HEADER_FILE
 from finnlike.dataflow.design import Design, Edge
-from finnlike.dataflow.execute import execute
+from finnlike.dataflow.execute import execute, keeps_state
 from finnlike.dataflow.frames import stack_frames
 from finnlike.deploy.cores import Cores
 from finnlike.deploy.program import HostProgram
@@ -47,6 +47,7 @@ def write_driver(design: Design, cores: Cores, shell: Shell, folder: Path) -> No
         "checksum": cores.checksum,
         "clock_mhz": shell.timed_mhz,
         "latency_cycles": int(performance(design, sized=True).latency or 0),
+        "keeps_state": keeps_state(design.layers),
         "shell": shell.describe(cores),
         "inputs": list(_ports(design, "inputs", "idma")),
         "outputs": list(_ports(design, "outputs", "odma")),

@@ -161,6 +161,11 @@ class HostProgram:
     def _in_onnxruntime(self, node: Node) -> None:
         if node.domain == QONNX_DOMAIN:
             raise ModelError(f"A driver cannot run {node}, which only qonnx knows. Replace it.")
+        if QONNX_DOMAIN in node.domains:
+            raise ModelError(
+                f"A driver cannot run {node}, whose body has nodes that only qonnx knows. It is "
+                f"on the host because {node.reason}."
+            )
         graph, reads = self._graph, list(dict.fromkeys(node.reads))
         writes = [name for name in node.outputs if name]
         infos = (graph.info_of(name) or Info(None, np.dtype(np.float32)) for name in reads)

@@ -81,6 +81,13 @@ class Node:
                 names += _captured(value)
         return names
 
+    @property
+    def domains(self) -> set[str]:
+        """Its own, and those of the nodes in its subgraphs."""
+        graphs = (value for value in self.attrs.values() if isinstance(value, onnx.GraphProto))
+        inner = (Node.from_proto(node).domains for graph in graphs for node in graph.node)
+        return {self.domain}.union(*inner)
+
     @classmethod
     def from_proto(cls, proto: onnx.NodeProto) -> Node:
         attrs = {a.name: _attribute_value(a) for a in proto.attribute}
@@ -109,16 +116,6 @@ def _attribute_value(attribute: onnx.AttributeProto) -> Any:
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
     return value
-
-
-def _domains(node: Node) -> Iterator[str]:
-    """Those of the node, and of the nodes in its subgraphs."""
-    yield node.domain
-    for value in node.attrs.values():
-        if isinstance(value, onnx.GraphProto):
-            yield from (
-                domain for inner in value.node for domain in _domains(Node.from_proto(inner))
-            )
 
 
 def _captured(graph: onnx.GraphProto) -> list[str]:
@@ -196,7 +193,7 @@ class Graph:
                 )
         for key, value in self.notes.items():
             graph.metadata_props.add(key=key, value=value)
-        domains = sorted({"", *(domain for node in self.nodes for domain in _domains(node))})
+        domains = sorted({"", *(domain for node in self.nodes for domain in node.domains)})
         opsets = [helper.make_opsetid(domain, self.opsets.get(domain, 1)) for domain in domains]
         proto = helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="finnlike"

@@ -122,6 +122,11 @@ class Accelerator(ABC):
     def _read(self, partition: int, address: int, count: int) -> Array:
         """Reads words from the AXI-Lite slave of a partition, from a byte address up."""
 
+    def reset_state(self) -> None:
+        """Starts a new sequence: the state of a design built with `state` becomes zero."""
+        self._require_idle()
+        self.restart()
+
     def _require_idle(self) -> None:
         if self._running:
             raise DeviceError("A batch is still running. Call wait_until_finished first.")
@@ -161,6 +166,7 @@ class Accelerator(ABC):
         """Runs the whole model on any number of frames, in the model's own layout and scale.
 
         Takes an array, or a list or dict of them. Returns an array, or a list for several outputs.
+        In a design with a state, the frames go on from those of the call before.
         """
         outputs = self._host.run(inputs, self._run_partition)
         return outputs[0] if len(outputs) == 1 else outputs

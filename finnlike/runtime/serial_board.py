@@ -125,6 +125,12 @@ class SerialAccelerator(Accelerator):
             try:
                 return self._stream(sources, sinks)
             except LinkError as error:
+                if self.description.get("keeps_state"):
+                    self.restart()
+                    raise DeviceError(
+                        f"A packet was damaged ({error}), and the restart has cleared the design's "
+                        "state. Run the sequence again from its first frame."
+                    ) from None
                 before, done = done, min(cursor.frames for cursor in sinks)
                 self._failed(error, attempts := 1 if done > before else attempts + 1)
                 for cursor in (*sources, *sinks):

@@ -66,8 +66,9 @@ class KeptState:
         read_on_host = {name for node in host.nodes for name in node.reads}
         for state in states_running_ahead(layers, read_on_host):
             layers.append(_tick_for(state, layers, host))
-        for cycle in cycles_among(layers):
-            _check_parameters(cycle)
+        cycles = cycles_among(layers)
+        _check_parameters(layers, cycles)
+        for cycle in cycles:
             layers = [instance for instance in layers if instance not in cycle]
             wanted = read_on_host.union(*(instance.inputs for instance in layers))
             outputs = [name for instance in cycle for name in instance.outputs if name in wanted]
@@ -106,11 +107,16 @@ def _tick_for(state: Instance, layers: list[Instance], host: Graph) -> Instance:
     return Instance("", first_element, [port], [tick], origin=state.origin)
 
 
-def _check_parameters(cycle: list[Instance]) -> None:
-    for instance in cycle:
-        if instance.feeds or any(parameter.writable for parameter in instance.parameters):
+def _check_parameters(layers: list[Instance], cycles: list[list[Instance]]) -> None:
+    for instance in layers:
+        if instance.feeds:
             raise ConfigError(
-                f"state: the parameters of node '{instance.origin}' are given at run time, and a "
-                "loop has all of its own in the bitstream. Store them in the model, and leave "
-                "runtime_writeable_weights off for that layer."
+                f"state: node '{instance.origin}' takes its parameters from an input, and writing "
+                "them would clear the state. Store them in the model."
+            )
+    for instance in (instance for cycle in cycles for instance in cycle):
+        if any(parameter.writable for parameter in instance.parameters):
+            raise ConfigError(
+                f"state: node '{instance.origin}' is part of a loop, whose parameters are all in "
+                "the bitstream. Leave runtime_writeable_weights off for it."
             )

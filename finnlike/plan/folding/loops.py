@@ -2,15 +2,18 @@
 
 A step cannot begin before the last has ended, so the layers on the loop take turns, and each must
 be faster than the step. They are all held to one limit, the highest on a ladder at which the
-steps follow quickly enough. The body's other layers only have to keep up.
+steps follow quickly enough. A cycle of their latency is priced as the lanes that would save one.
+The body's other layers only have to keep up.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import compress
 from math import ceil, isfinite, log
 
 from finnlike.dataflow.design import Design
@@ -18,10 +21,11 @@ from finnlike.dataflow.folding import Folding, Pins
 from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.parameters import Placement
+from finnlike.devices import Resources
 from finnlike.errors import ConfigError
 from finnlike.layers.recurrence import Recurrence, cycles_among
 from finnlike.plan.estimate import interval
-from finnlike.plan.fifos.loops import assured_interval, size_loop
+from finnlike.plan.fifos.loops import holds_period, size_loop
 from finnlike.plan.folding.candidates import Candidate, FoldingSpace, Variant
 from finnlike.plan.folding.evaluation import SizedEvaluator
 from finnlike.plan.folding.search import FoldingSearch, Solution
@@ -33,7 +37,9 @@ from finnlike.progress import Progress
 _RUNG = 2**0.25
 #: No design is sought with more MAC lanes than one for this many of the capacity's LUTs.
 _LUTS_PER_LANE = 2
-#: A period that is this many times the slowest folding's needs no fewer FIFOs than any longer one.
+#: About what a MAC lane takes, and the ratio between two prices of latency that are tried.
+_LANE_LUTS, _PRICE_STEP = 20, 4
+#: A period of this many times the slowest layer's cycles is taken to leave a loop idle.
 _IDLE = 4
 
 
@@ -77,15 +83,16 @@ class LoopSpace(FoldingSpace):
         self._steps, self._goal, self._loop = layer.steps, goal, layer.opened()
         self._loop.remove_glue()
         self._in_turn = self._on_cycles()
+        self._macs_in_turn = sum(i.layer.macs for i in compress(self._loop.layers, self._in_turn))
         self._search = self._body_search(pins)
         self._evaluator = SizedEvaluator(self._loop, goal, self._search)
         self._solve = cache(self._solution)
-        self._assured = cache(self._assured_interval)
+        self._holds, self._priced = cache(self._holds_period), cache(self._with_latency_priced)
         self._ladder = self._limits(layer.macs // layer.steps)
         #: The candidate that was last made on each rung.
         self._made: dict[int, Candidate] = {}
         self.candidates = []
-        self._add(len(self._ladder) - 1, _IDLE * self._assured(self._solve(self._ladder[-1])))
+        self._add(len(self._ladder) - 1, _IDLE * self._ladder[-1])
         # `min_cycles` is that of the fastest so far, so it must know of the goal's rate.
         self.within(goal.cycles if isinstance(goal.cycles, int) and not goal.latency else 1)
 
@@ -116,12 +123,21 @@ class LoopSpace(FoldingSpace):
         rungs = range(ceil(log(most / fewest, _RUNG)))
         return sorted({*(int(fewest * _RUNG**rung) for rung in rungs), most})
 
+    def _with_latency_priced(self, price: float) -> FoldingSearch:
+        """The search in which each cycle of a layer's latency, if it is on the loop, costs LUTs."""
+        search = copy(self._search)
+        spaces = zip(search.spaces, self._in_turn, strict=True)
+        search.spaces = [_priced(x, price) if in_turn and price else x for x, in_turn in spaces]
+        return search
+
     def _solution(self, limit: int, others: int = 0) -> Solution:
         """The least body with the layers on the loop within `limit`, and the rest within `others`.
 
         A limit that no folding meets, for its converters or its pins, is raised until one does.
         """
-        search, slowest = self._search, max(limit, others)
+        worth = _LANE_LUTS * self._macs_in_turn / limit**2  # of the lanes that save a cycle
+        search = self._priced(_PRICE_STEP ** round(log(worth, _PRICE_STEP)) if worth > 1 else 0)
+        slowest = max(limit, others)
         per_layer = [limit if in_turn else slowest for in_turn in self._in_turn]
         fitting = search.solve(slowest, per_layer, self._goal.capacity)
         if solution := fitting or search.solve(slowest, per_layer):
@@ -130,15 +146,15 @@ class LoopSpace(FoldingSpace):
             raise search.conflict()
         return self._solve(ceil(limit * _RUNG), others)
 
-    def _assured_interval(self, solution: Solution) -> int:
+    def _holds_period(self, solution: Solution, period: int) -> bool:
         self._evaluator.apply(solution)
-        return assured_interval(self._loop)
+        return holds_period(self._loop, period, self._goal.device)
 
     def _add(self, rung: int, period: int) -> None:
         """Makes the candidate of a rung, with what it can save at `period` cycles per step."""
         limit = self._ladder[rung]
         solution, relaxed = self._solve(limit), self._solve(limit, period)
-        self._evaluator.apply(relaxed if self._assured(relaxed) <= period else solution)
+        self._evaluator.apply(relaxed if self._holds(relaxed, period) else solution)
         size_loop(self._loop, period, self._goal.device)
         self._loop.name_layers()
         layer = Recurrence.of(self._loop, self._steps, is_sized=True)
@@ -154,7 +170,7 @@ class LoopSpace(FoldingSpace):
 
     def _reach(self, period: int) -> None:
         def is_too_slow(limit: int) -> bool:
-            return limit > period or self._assured(self._solve(limit)) > period
+            return limit > period or not self._holds(self._solve(limit), period)
 
         rung = max(bisect_left(self._ladder, True, key=is_too_slow) - 1, 0)
         made = self._made.get(rung)
@@ -164,3 +180,18 @@ class LoopSpace(FoldingSpace):
 
     def with_uninitialized(self) -> FoldingSpace:
         return self
+
+
+def _priced(space: FoldingSpace, price: float) -> FoldingSpace:
+    """The space with `price` LUTs added to each cost, for each cycle of latency."""
+    if isinstance(space, LoopSpace):
+        return space
+
+    def cost(f: Folding) -> Resources:
+        latency = max(write.latency for write in space.layer.schedule(f).writes)
+        return space.cost(f) + Resources(lut=price * latency)
+
+    priced = copy(space)
+    priced.cost = cache(cost)
+    priced.candidates = [Candidate(priced, c.folding, c.cycles) for c in space.candidates]
+    return priced
