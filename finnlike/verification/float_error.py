@@ -22,6 +22,7 @@ from finnlike.verification.reference import Reference
 from finnlike.verification.softmax_error import (
     attention_bound,
     is_plain_attention,
+    quantized_softmax_bound,
     row_axes,
     softmax_bound,
 )
@@ -119,6 +120,9 @@ class ErrorBounds:
         if node.op_type == "Softmax":
             axes = row_axes(node, y.ndim, self._reference.graph.opsets[""])
             return softmax_bound(self._tensors[node.inputs[0]], self._bounds[node.inputs[0]], axes)
+        if node.op_type == "QLinearSoftmax":
+            codes, x_scale, y_scale = (self._tensors[node.inputs[at]] for at in (0, 1, 3))
+            return quantized_softmax_bound(node, codes, x_scale, y_scale)
         if is_plain_attention(node):
             names = list(filter(None, node.inputs))
             operands = [self._tensors[x] for x in names]

@@ -60,6 +60,15 @@ def softmax_bound(scores: Array, error: Array, axes: tuple[int, ...]) -> Array:
     return np.where(is_exact, 0, bound) + np.where(is_maximum, 0, _TINY)
 
 
+def quantized_softmax_bound(node: Node, codes: Array, x_scale: Array, y_scale: Array) -> Array:
+    """For onnxruntime's QLinearSoftmax: 1 where the error may change a code, and 0 elsewhere."""
+    axes, gain = row_axes(node, codes.ndim, node.attrs["opset"]), np.floor(1 / y_scale)
+    scores = codes * x_scale.astype(np.float64)
+    levels = gain * _probabilities(scores, axes)
+    error = gain * softmax_bound(scores, np.zeros(()), axes)
+    return np.asarray(np.rint(levels + error) - np.rint(levels - error))
+
+
 def is_plain_attention(node: Node) -> bool:
     """Whether it is two products with a masked Softmax between them, and no more."""
     extras = *node.inputs[4:], *node.outputs[1:], node.domain, node.attrs.get("softcap")

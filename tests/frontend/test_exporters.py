@@ -95,7 +95,7 @@ def test_what_the_quantizer_of_onnxruntime_writes(tmp_path, activations, per_cha
     written = {node.op_type.removeprefix("QLinear") for node in proto.graph.node if node.domain}
     assert written >= {"QGemm", "Concat", "Where", "Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax"}
     built = checked(proto, *(frame["x0"] for frame in frames))
-    assert set(built.host) == {"QuantizeLinear", "QLinearSoftmax", "DequantizeLinear"}
+    assert set(built.host) == {"QuantizeLinear"}
     assert frontend.macs(built.model)[0] == 36 * (18 * 4 + 4 * 4 + 36 * 3) + 16 + 28 * 6 + 6 * 3
 
 

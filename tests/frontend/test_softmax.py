@@ -57,7 +57,7 @@ def test_narrow_scores_need_a_table_and_thresholds_alone():
     assert result.kinds == ["LogSoftmax", "Thresholds"] and softmax_layer(result).table_size == 64
 
 
-@pytest.mark.parametrize("scale", [1e-9, 3e-4, -0.2, 7.0, 1e4])
+@pytest.mark.parametrize("scale", [1e-9, 3e-4, -0.2, 7.0, 1e36])
 def test_any_scale(scale):
     net = Net()
     probabilities(net, narrow(net, scale=scale))

@@ -1,13 +1,11 @@
-"""onnxruntime's operator form: nodes from codes to codes, rewritten with explicit quantizers.
-
-QLinearSoftmax is not among them. Its kernel rounds the result's scale, so onnxruntime must run it.
-"""
+"""onnxruntime's operator form: nodes from codes to codes, rewritten with explicit quantizers."""
 
 import numpy as np
 from onnx import TensorProto
 
 from finnlike.errors import ModelError
 from finnlike.frontend.read.expansion import Expansion, Lowering
+from finnlike.frontend.read.softmax import ONE_AXIS_OPSET
 from finnlike.graph.graph import Node
 
 #: The axes along which 1-D scales and zero points lie: the first operand's, and the second's.
@@ -114,6 +112,19 @@ def _linear_elementwise(node: Node, make: Expansion) -> None:
     make("QuantizeLinear", make(op_type, *operands, named=True, **attrs), y_scale, y_zero)
 
 
+def _linear_softmax(node: Node, make: Expansion) -> None:
+    """Its kernel multiplies by the whole part of the reciprocal of the result's scale."""
+    x, x_scale, x_zero, y_scale, y_zero = make.operands(5, 5)
+    has_one_axis = node.attrs.get("opset", 0) >= ONE_AXIS_OPSET
+    axis = node.attrs.get("axis", -1 if has_one_axis else 1)
+    means_the_same = axis == -1 or has_one_axis == (make.graph.opsets[""] >= ONE_AXIS_OPSET)
+    if not (means_the_same and y_scale and y_zero and make.are_constant(y_scale)):
+        return
+    _check_scales(make, y_scale)
+    p = make("Softmax", make("DequantizeLinear", x, x_scale, x_zero), axis=axis, named=True)
+    make("QuantizeLinear", make("Mul", p, np.floor(1 / make.graph.constants[y_scale])), 1, y_zero)
+
+
 def _linear_where(node: Node, make: Expansion) -> None:
     condition, *given, y_scale, y_zero = make.operands(9, 9)
     choices = make("DequantizeLinear", *given[:3]), make("DequantizeLinear", *given[3:])
@@ -138,6 +149,7 @@ OPERATOR_FORMS: dict[str, Lowering] = {
     "QLinearConv": _linear_matrix,
     "QLinearMatMul": _linear_matrix,
     "QGemm": _gemm,
+    "QLinearSoftmax": _linear_softmax,
     "QLinearWhere": _linear_where,
     "QLinearConcat": _linear_concat,
     **{

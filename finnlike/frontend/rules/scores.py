@@ -64,7 +64,7 @@ def score_codes(builder: LayerBuilder, rows: Masked, may_use_table: bool) -> Sco
 
     step = float(np.abs(lines.scale).max()) or 1.0
     size = table_size(step, round((spread + drops[is_near].sum()) / step), x.shape[-1])
-    uses_table = may_use_table and size <= _LONGEST_TABLE and BINARY_STEP <= step <= UNDERFLOW
+    uses_table = may_use_table and size <= _LONGEST_TABLE and step >= BINARY_STEP
     if not (uses_table and _are_multiples(step, lines.scale, drops[is_near])):
         step, size = BINARY_STEP, 0
 
@@ -75,7 +75,7 @@ def score_codes(builder: LayerBuilder, rows: Masked, may_use_table: bool) -> Sco
     floor = round((lowest_visible + least) / step) if np.isinf(lines.offset).any() else None
     if floor is not None and floor > codes.tensor.dtype.hi:
         raise Refusal("all of its scores are masked")
-    return Scores(codes, step, size, floor)
+    return Scores(codes, min(step, UNDERFLOW), size, floor)  # all longer steps are alike
 
 
 def _as_lines(builder: LayerBuilder, rows: Masked) -> tuple[Value, _Lines]:

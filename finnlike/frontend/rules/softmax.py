@@ -4,9 +4,12 @@ Before a quantizer of few levels the exponential stays pending, and ends in its 
 other reader gets the probabilities in fixed point, from an Exponential layer.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import frexp, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +19,6 @@ from finnlike.frontend.read.attention import obstacle
 from finnlike.frontend.read.softmax import ONE_AXIS_OPSET
 from finnlike.frontend.rules.masks import VIEWS, Masked, masked_value
 from finnlike.frontend.rules.pointwise import pointwise
-from finnlike.frontend.rules.quantize import clip_after
 from finnlike.frontend.rules.scores import score_codes
 from finnlike.frontend.streamline.expr import Apply, Scaled, unbroadcast
 from finnlike.frontend.streamline.host_boundary import LayoutHint
@@ -36,6 +38,7 @@ _FEW_LEVELS = 1024
 #: The least and the most bits after the point of a probability. The least leave a product with
 #: 8-bit values more precise than float32's sum of its terms, on the scale of one such value.
 _LEAST_FRACTION_BITS, _MOST_FRACTION_BITS = 40, 56
+_KEEP_THE_SLOPE = ("Add", "Sub", "Neg", "Relu", "Clip", "Max", "Min", "Where", "Cast")
 _NO_QUANTIZER = (
     "no quantizer follows it, so its floats need their full range; add one, or give a tensor from "
     "here on a datatype in hardware_outputs"
@@ -50,6 +53,20 @@ class _NearestExp(Op):
 
     def __call__(self, *operands: Array) -> Array:
         return np.exp(np.asarray(operands[0], np.float64)).astype(np.float32)
+
+
+class _Quantizer(NamedTuple):
+    """A quantizer as the probabilities see it: its least step, and its levels from 0 to 1."""
+
+    step: float
+    levels: float
+
+    @classmethod
+    def of(cls, grid: Grid, gain: float) -> _Quantizer:
+        """Only thresholds can follow a curve or a minifloat, so those count as few levels."""
+        step = float(np.abs(grid.scale).min()) / gain if gain else 1
+        is_uniform = gain and grid.mantissa_bits is None
+        return cls(step, min(float(np.max(grid.hi - grid.lo)), 1 / step) if is_uniform else 0)
 
 
 @rule("Softmax", layout=LayoutHint.KEEPS_AXES)
@@ -109,14 +126,14 @@ def _with_one_row_axis(scope: Scope, node: Node, x: Masked) -> tuple[Masked, int
 def _fraction_bits(scope: Scope, name: str) -> int | None:
     """The bits that the probabilities need after their point. None if thresholds can take them."""
     ends = list(_ends(scope, name))
-    grids = [end for end in ends if isinstance(end, Grid)]
+    quantizers = [end for end in ends if isinstance(end, _Quantizer)]
     others = [end for end in ends if isinstance(end, Node)]
-    if grids and not others and all(map(_suits_thresholds, grids)):
+    if quantizers and not others and all(q.levels <= _FEW_LEVELS for q in quantizers):
         return None
     # The host wants a float's relative precision, which fixed point lacks.
     if None in ends or not all(_leads_to_a_quantizer(scope, reader) for reader in others):
         raise Refusal(_NO_QUANTIZER)
-    finest = min((float(np.abs(grid.scale).min()) for grid in grids), default=1)
+    finest = min([1, *(quantizer.step for quantizer in quantizers)])
     # The first boundary lies at half a step, and must be met to half a rounding.
     needed = PRECISION + 3 - frexp(finest)[1]
     if needed > _MOST_FRACTION_BITS:
@@ -124,10 +141,13 @@ def _fraction_bits(scope: Scope, name: str) -> int | None:
     return needed if not others else max(needed, _LEAST_FRACTION_BITS)
 
 
-def _ends(scope: Scope, name: str) -> Iterator[Grid | Node | None]:
-    """Where what is pending on a tensor ends: on a grid, in a layer's node, or None on the host."""
-    if datatype := scope.hardware_outputs.get(name):
-        yield datatype_grid(datatype)
+def _ends(scope: Scope, name: str, gain: float = 1) -> Iterator[_Quantizer | Node | None]:
+    """Where what is pending on a tensor ends: in a quantizer, in a layer's node, or on the host.
+
+    The tensor is the probabilities times `gain`, which is 0 for any other function of them.
+    """
+    if grid := datatype_grid(scope.hardware_outputs.get(name) or ""):
+        yield _Quantizer.of(grid, gain)
         return
     if name in scope.source.outputs:
         yield None
@@ -135,9 +155,10 @@ def _ends(scope: Scope, name: str) -> Iterator[Grid | Node | None]:
         if reader.op_type == "IsNaN" and _only_guards(scope, reader):
             continue
         if reader.op_type in QUANTIZERS:
-            yield _grid(scope, reader)
+            grid = elementwise.quantizer_grid(reader, scope.source)
+            yield grid and _Quantizer.of(grid, gain)
         elif _keeps_pending(scope, reader) or _is_nan_guard(scope, reader):
-            yield from _ends(scope, reader.outputs[0])
+            yield from _ends(scope, reader.outputs[0], gain * _gain(scope, reader))
         else:
             yield reader if reader.op_type in RULES else None
 
@@ -159,18 +180,14 @@ def _keeps_pending(scope: Scope, node: Node) -> bool:
     return node.op_type in (*VIEWS, "Cast") or (is_elementwise and is_uniform)
 
 
-def _grid(scope: Scope, quantizer: Node) -> Grid | None:
-    grid, (_, floor, ceiling) = (
-        elementwise.quantizer_grid(quantizer, scope.source),
-        clip_after(scope, quantizer),
-    )
-    return grid and replace(grid, lo=np.maximum(grid.lo, floor), hi=np.minimum(grid.hi, ceiling))
-
-
-def _suits_thresholds(grid: Grid) -> bool:
-    """Whether few of its levels lie between the probabilities 0 and 1."""
-    levels = np.minimum(grid.hi - grid.lo, 1 / np.abs(grid.scale))
-    return grid.mantissa_bits is not None or bool(levels.max() <= _FEW_LEVELS)
+def _gain(scope: Scope, node: Node) -> float:
+    """The slope of a node that keeps a line pending, and 0 for one that bends it."""
+    factor = next((c for c in map(scope.source.constants.get, node.inputs) if c is not None), None)
+    if node.op_type in ("Mul", "Div") and factor is not None:
+        size = float(np.abs(factor).max())
+        divides = node.inputs[1] in scope.source.constants and size > 0
+        return size if node.op_type == "Mul" else 1 / size if divides else 0
+    return node.op_type in (*VIEWS, *_KEEP_THE_SLOPE)
 
 
 def _leads_to_a_quantizer(scope: Scope, node: Node) -> bool:
