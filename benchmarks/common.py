@@ -14,6 +14,7 @@ import figures
 import numpy as np
 
 MODELS = Path(__file__).resolve().parents[2] / "shared" / "models"
+NETWORKS = MODELS.with_name("networks")
 
 
 class CommandError(Exception):

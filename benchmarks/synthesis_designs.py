@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import figures
-from common import cases
+from common import NETWORKS, cases
 
 from finnlike.backend.rtl.stitch import stitch
 from finnlike.backend.synth import yosys
@@ -43,7 +43,7 @@ FAMILIES = (
 def planned(name, **changes):
     """The design's partition, folded and with its FIFOs; its device; and the build's estimate."""
     case, fps, part = [*name.split(":"), "", ""][:3]
-    case = cases()[case]
+    case = (cases() | cases(NETWORKS))[case]
     config = case.config | ({"target_fps": int(fps)} if fps else {}) | changes
     device = device_of_part(part) if part else device_of_board(config["board"])
     del config["board"]

@@ -243,7 +243,8 @@ def step_set_fifo_depths(model: ModelWrapper, cfg: DataflowBuildConfig) -> Model
             log.warning("The folding file's FIFO depths are unused, since auto_fifo_depths is on.")
         style = cfg.large_fifo_mem_style
         large = None if style is LargeFIFOMemStyle.AUTO else style.value
-        size_fifos(design, cfg.device, large, budget=goals.goal_of(cfg).budget)
+        goal = goals.goal_of(cfg)
+        size_fifos(design, cfg.device, large, goal.budget, goal.clock_ns)
     else:
         set_fifo_depths(design, file.fifos(), cfg.device)
         ample = estimate.performance(design, sized=False).cycles_per_frame

@@ -55,7 +55,8 @@ def with_fifos(model: ModelWrapper, cfg: DataflowBuildConfig) -> Design:
             set_fifo_depths(design, FoldingFile(design, cfg).fifos(), cfg.device)
             return design
     style = cfg.large_fifo_mem_style.value
-    size_fifos(design, cfg.device, None if style == "auto" else style, goals.goal_of(cfg).budget)
+    goal = goals.goal_of(cfg)
+    size_fifos(design, cfg.device, None if style == "auto" else style, goal.budget, goal.clock_ns)
     return design
 
 

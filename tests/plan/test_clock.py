@@ -1,14 +1,18 @@
 """Register depth follows the clock."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
 from finnlike.dataflow.instance import Instance
+from finnlike.dataflow.stream import Stream
 from finnlike.devices import REFERENCE_DEVICE
 from finnlike.errors import ConfigError
 from finnlike.layers import PIPELINING, Folding, IntType, Logic, Resources, Tensor
 from finnlike.layers.parts.lanewise import _Lanewise
+from finnlike.plan.clock import Clock
+from finnlike.plan.fifos.insertion import FifoFactory
 from finnlike.plan.folding.candidates import FoldingSpace, set_clock
 from finnlike.plan.goal import Goal
 
@@ -68,3 +72,12 @@ def test_the_usual_depth_leaves_a_folding_as_it_was():
     shallow = Folding(pe=2).with_knobs(pipelining=-1)
     assert shallow._replace(pe=4).pipelining == -1 and shallow != Folding(pe=2)
     assert shallow.with_knobs(pipelining=0) == Folding(pe=2) == (2, *Folding()[1:])
+
+
+@pytest.mark.parametrize(("period_ns", "style"), [(20, "distributed"), (5, "block")])
+def test_a_deep_fifo_leaves_luts_where_they_would_miss_the_clock(period_ns, style):
+    stream = Stream(IntType(8), 4096, 1, 4096)
+    edge = SimpleNamespace(tensor=Tensor((4096,), stream.dtype), stream=stream)
+    few_blocks = REFERENCE_DEVICE.capacity._replace(bram=4)
+    factory = FifoFactory(REFERENCE_DEVICE, few_blocks, clock=Clock(REFERENCE_DEVICE, period_ns))
+    assert factory.make(edge, 4096).folding.ram_style == style

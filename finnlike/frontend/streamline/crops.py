@@ -15,7 +15,10 @@ from finnlike.graph.types import Array, Shape
 RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
 SELECTIONS = ("Slice", "Split", "Gather")
 MATRIX_PRODUCTS = ("MatMul", "Gemm")
-_BROADCASTING = (elementwise.OP_TYPES | {"Cast", "Mean", "Mod"}) - {"MultiThreshold"}
+_BROADCASTING = {
+    *(elementwise.OP_TYPES - {"MultiThreshold"}),
+    *("Cast", "Mean", "Mod", "IsNaN", "IsInf", "Equal", "Not", "And", "Or"),
+}
 _WITH_AXIS = ("QuantizeLinear", "DequantizeLinear", "BatchNormalization")
 _NORMS = ("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
 _REDUCTIONS = ("ReduceMean", "ReduceSum", "ReduceMax", "ReduceSumSquare", "ReduceL2")

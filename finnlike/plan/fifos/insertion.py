@@ -7,6 +7,7 @@ from finnlike.dataflow.design import Design, Edge
 from finnlike.dataflow.folding import Folding
 from finnlike.devices import Device, Resources
 from finnlike.layers.fifo import Fifo
+from finnlike.plan.clock import Clock
 from finnlike.plan.converters import insert_converters
 from finnlike.plan.utilization import resource_weights, utilization
 
@@ -22,18 +23,21 @@ class StyledFifo(NamedTuple):
 
 
 class FifoFactory(NamedTuple):
-    """Makes each FIFO in the style that takes the least of `capacity`."""
+    """Makes each FIFO in the style that takes the least of `capacity` and meets the clock."""
 
     device: Device
     capacity: Resources
     #: The style of every large FIFO, if the user has named one.
     large_style: str | None = None
+    clock: Clock | None = None
 
     def make(self, edge: Edge, depth: int) -> StyledFifo:
         fifo = Fifo.on(edge.tensor.shape, edge.stream, depth)
         if self.large_style and depth > _LARGE_DEPTH:
             return StyledFifo(fifo, Folding(ram_style=self.large_style))
-        return min((StyledFifo(fifo, f) for f in fifo.styles(Folding())), key=self.utilization)
+        styles = list(fifo.styles(Folding()))
+        in_time = self.clock.in_time(fifo, styles) if self.clock else styles
+        return min((StyledFifo(fifo, f) for f in in_time), key=self.utilization)
 
     def utilization(self, fifo: StyledFifo) -> float:
         cost = fifo.layer.cost(fifo.folding, self.device)

@@ -6,6 +6,7 @@ from cachetools import LRUCache, cached
 
 from finnlike.dataflow.design import Design, Edge, Partition
 from finnlike.devices import REFERENCE_DEVICE, Device, Resources
+from finnlike.plan.clock import Clock
 from finnlike.plan.estimate import content_key, layer_cycles, resources
 from finnlike.plan.fifos.buffers import BufferedPartition
 from finnlike.plan.fifos.depths import minimise_depths
@@ -18,17 +19,22 @@ def size_fifos(
     device: Device | None,
     large_style: str | None = None,
     budget: Resources | None = None,
+    clock_ns: float | None = None,
 ) -> None:
     """Replaces any FIFOs with the least that keep the rate of the slowest layer.
 
-    Each takes its cheapest memory, unless that overfills the device or `budget` and another fits.
+    Each takes its cheapest memory that meets the clock, unless that overfills the device or
+    `budget` and another fits.
     """
     clear_fifos(design)
     if not design.layers:
         return
-    spare = Goal(device=device, budget=budget).capacity + resources(design, device) * -1
+    used, clock = resources(design, device), None
+    spare = Goal(device=device, budget=budget).capacity + used * -1
+    if device and clock_ns:
+        clock = Clock.for_folded(device, clock_ns, used.lut, design.layers)
     device = device or REFERENCE_DEVICE
-    fifos = _sized(design, FifoFactory(device, device.capacity, large_style))
+    fifos = _sized(design, FifoFactory(device, device.capacity, large_style, clock))
 
     def fit(fifos: dict[Edge, StyledFifo]) -> bool:
         return sum((fifo.cost(f, device) for fifo, f in fifos.values()), Resources()).fits_in(spare)
@@ -36,7 +42,7 @@ def size_fifos(
     if min(spare) >= 0 and not fit(fifos):
         # The layers fit and their FIFOs do not. Weigh each resource by what is left of it.
         left = Resources(*map(min, spare, device.capacity))
-        if fit(restyled := _sized(design, FifoFactory(device, left, large_style))):
+        if fit(restyled := _sized(design, FifoFactory(device, left, large_style, clock))):
             fifos = restyled
     insert_fifos(design, fifos)
 

@@ -16,8 +16,8 @@ from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
 from finnlike.dataflow.stream import Ports, Stream
 from finnlike.devices import REFERENCE_DEVICE, Resources
+from finnlike.plan.clock import Clock
 from finnlike.plan.estimate import interval
-from finnlike.plan.folding.clock import Clock
 from finnlike.plan.folding.pins import PinnedLayer
 from finnlike.plan.goal import Goal
 from finnlike.plan.utilization import resource_weights, utilization, with_cheap_blocks

@@ -83,7 +83,7 @@ class SizedEvaluator:
     def _size(self, solution: Solution) -> _Evaluation:
         design, goal = self.design, self.goal
         self.apply(solution)
-        size_fifos(design, goal.device, budget=goal.budget)
+        size_fifos(design, goal.device, budget=goal.budget, clock_ns=goal.clock_ns)
         latency = sum(Timing(p).latency() for p in design.partitions) if goal.latency else 0
         return _Evaluation(resources(design, goal.device) + self._overhead(), latency)
 

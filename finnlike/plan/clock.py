@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from finnlike.dataflow.folding import Folding
+from finnlike.dataflow.instance import Instance
 from finnlike.dataflow.layer import Layer
 from finnlike.devices import Device
 
@@ -38,6 +39,14 @@ class Clock:
             for layer, styles in layers
         )
         return replace(clock, floor_ns=max(best_delays))
+
+    @classmethod
+    def for_folded(
+        cls, device: Device, period_ns: float, luts: float, layers: Iterable[Instance]
+    ) -> Clock:
+        """For a design of about this size, whose layers are folded already."""
+        slowest_ns = max(instance.layer.delay(instance.folding, device) for instance in layers)
+        return cls(device, period_ns / device.traits.delays.stretch(luts), slowest_ns)
 
     def pipelined(self, layer: Layer, f: Folding) -> Folding:
         """`f` with the fewest registers that leave a margin, or else with the least delay."""
