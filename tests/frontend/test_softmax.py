@@ -5,7 +5,7 @@ import pytest
 
 from finnlike.frontend.read.inputs import InputSpec
 from finnlike.frontend.streamline.walk import streamline
-from finnlike.graph.graph import Graph
+from finnlike.graph.graph import Graph, Node
 from finnlike.verification.comparison import Comparison
 from finnlike.verification.reference import Reference
 from tests.networks.net import Built, Net
@@ -331,3 +331,42 @@ def test_an_attention_that_is_left_out_says_why():
     attention(net, softcap=3.0)
     net.MatMul(net.nodes[-1].outputs[0], net.weights((3, 2)))
     assert "softcap" in Built(net.model()).host["Attention"]
+
+
+def codes_and_back(net, x):
+    zero = np.int8(-23)
+    return net.DequantizeLinear(
+        net.Clip(net.QuantizeLinear(x, 0.0713, zero), np.int8(-99)), 0.0713, zero
+    )
+
+
+@pytest.mark.parametrize("quantizer", [lambda net, x: net.quant(x, 0.0713, 7), codes_and_back])
+@pytest.mark.parametrize(
+    "mask",
+    [
+        lambda net, x: net.Add(x, np.where(CAUSAL, 0, -np.inf)),
+        lambda net, x: net.Where(CAUSAL, x, -1e4),
+        from_booleans("filled", -np.inf),
+        from_numbers(np.float32, -1e4),
+        causal_too,
+    ],
+)
+def test_a_quantizer_after_the_mask_is_that_of_plain_scores(mask, quantizer):
+    net = Net()
+    probabilities(net, quantizer(net, mask(net, wide(net))))
+    result = in_hardware(net)
+    assert softmax_layer(result).table_size and softmax_layer(result).x_type.bits <= 8
+    rows = [i.layer.thresholds for i in result.design.layers if hasattr(i.layer, "levels")]
+    assert all(len(table) == 1 for table in rows if table is not None)
+
+
+@pytest.mark.parametrize(("opset", "axis"), [(13, 1), (11, 2)])
+def test_onnxruntimes_quantized_softmax(opset, axis):
+    net = Net(opset=opset)
+    codes = net.QuantizeLinear(wide(net), 0.05, np.int8(3))
+    scales = np.float32(0.05), np.int8(3), np.float32(0.0031), np.int8(-128)
+    inputs = [codes, *map(net.constant, scales)]
+    attrs = {"opset": opset, "axis": axis}
+    net.nodes.append(Node("QLinearSoftmax", inputs, ["p"], attrs, "softmax", "com.microsoft"))
+    net.samples["p"] = net[codes]
+    in_hardware(net)

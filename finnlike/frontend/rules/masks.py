@@ -23,12 +23,12 @@ from finnlike.graph.graph import Node
 from finnlike.graph.host import run_host_node
 from finnlike.graph.types import Array
 from finnlike.layers.softmax import UNDERFLOW
-from finnlike.runtime.quantizers import QUANTIZERS, Grid
+from finnlike.runtime.quantizers import Grid
 
 _RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
 #: Operators that only move the elements of their first operand.
 VIEWS = (*_RESHAPES, "Transpose", "Slice", "Gather", "Expand", "Tile")
-_ELEMENTWISE = {*elementwise.OP_TYPES - set(QUANTIZERS), "Cast", "Equal", "Not", "And", "Or", "Xor"}
+_ELEMENTWISE = {*elementwise.OP_TYPES, "Cast", "Equal", "Not", "And", "Or", "Xor"}
 #: The operators that may apply a mask to the scores, or stand between that and the Softmax.
 _ON_SCORES = ("Add", "Sub", "Mul", "Div", "Where", "Max")
 
@@ -100,7 +100,8 @@ def _applied(scope: Scope, node: Node, given: dict[str, Value | Array]) -> Value
     operands = [(scope.source.constants | given)[name] for name in node.inputs]
     x = next(operand for operand in operands if isinstance(operand, Value))
     parts = tuple(y.expr if isinstance(y, Value) else unbroadcast(y) for y in operands)
-    return replace(x.broadcast(shape), expr=Apply(elementwise.Op(node.op_type), parts, node.name))
+    expr = Apply(elementwise.Op(node.op_type), parts, node.name)
+    return replace(x.broadcast(shape), expr=expr)
 
 
 def _traced(scope: Scope, name: str) -> _Mask | None:

@@ -70,7 +70,7 @@ def pointwise(scope: Scope, node: Node) -> Value | dict[str, Value]:
 
     name, floor, ceiling = clip_after(scope, node)
     limits = None if name == node.outputs[0] else (floor, ceiling)
-    return {name: _quantized(scope.builder, node, limits, y)}
+    return {name: quantized(scope.builder, node, limits, y)}
 
 
 def share_codes(values: list[Value]) -> bool:
@@ -79,11 +79,11 @@ def share_codes(values: list[Value]) -> bool:
     return all(y.stream == x.stream and y.index == x.index for y in others)
 
 
-def _quantized(
+def quantized(
     builder: LayerBuilder, node: Node, limits: tuple[Array, Array] | None, y: Value
 ) -> Value:
     """y, on which the quantizer `node` is the last thing pending, and then a Clip to any limits."""
-    again = partial(_quantized, builder, node, limits)
+    again = partial(quantized, builder, node, limits)
     if joined := builder.by_branch(y, again, narrows=True):
         return joined
     assert isinstance(y.expr, Apply)

@@ -199,7 +199,9 @@ def _rounded(builder: LayerBuilder, x: Value, factor: Array, bias: Array) -> Val
     bias = np.rint(np.ldexp(bias, shift)).astype(np.int64) + (1 << shift) // 2
     channels = builder.channels(x, [factor, bias])
     x, line = channels.value, (channels.take(factor), channels.take(bias))
-    layer = Requantize(
-        channels.shape, x.tensor.dtype, *line, lo, hi, shift, dropped_bits=precision - shift
-    )
+    options: dict[str, Any] = {
+        "dropped_bits": precision - shift,
+        "by_position": channels.by_position,
+    }
+    layer = Requantize(channels.shape, x.tensor.dtype, *line, lo, hi, shift, **options)
     return builder.emit(layer, [x], lo, hi, x.index)
