@@ -21,6 +21,7 @@ from finnlike.layers.lookup import Lookup
 from finnlike.layers.matrix_product import MatrixProduct
 from finnlike.layers.matrix_vector import MatrixVector
 from finnlike.layers.modulo import Modulo
+from finnlike.layers.normalize import Normalize
 from finnlike.layers.pool import Pool, Reduce
 from finnlike.layers.rearrange import rearrangement
 from finnlike.layers.requantize import Requantize
@@ -262,6 +263,13 @@ class Sampler:
         layer = Exponential((4, 16), IntType(self.pick(30, 33)), self.in_turn(40, 36, 44))
         return layer, Folding(pe=self.in_turn(1, 2))
 
+    def normalize(self):
+        x = IntType(self.in_turn(8, 8, 8, 34, 16), True)
+        length, lanes = self.in_turn((32, 1), (192, 1), (64, 4), (96, 2))
+        layer = Normalize((4, length), x, self.number % 3 != 2, 2.0 ** (2 * x.bits - 22) / 3, 28)
+        style = {"ram_style": self.pick("distributed", "block")}
+        return layer, Folding(lanes, res_type="lut" if self.number % 4 == 0 else "dsp", **style)
+
     def fork(self):
         return self.fold(Fork((4, 16), self.activation(), self.in_turn(2, 3)), 64)
 
@@ -307,6 +315,7 @@ COUNTS = {
     "modulo": 8,
     "log_softmax": 8,
     "exponential": 2,
+    "normalize": 10,
     "fork": 2,
     "lookup": 2,
     "select": 2,

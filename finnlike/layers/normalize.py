@@ -17,7 +17,7 @@ from finnlike.graph.types import Array, IntType, Shape, Tensor
 from finnlike.hls.library import library_kernel
 from finnlike.intmath import ceil_div, clog2
 from finnlike.layers.parts.fitted import Parts, _Fitted
-from finnlike.layers.parts.long_multiply import LongMultiply
+from finnlike.layers.parts.long_multiply import LongMultiply, tile_parameters
 from finnlike.layers.parts.row_buffer import RowBuffer
 from finnlike.layers.parts.row_scale import MANTISSA_BITS, RowScale
 
@@ -115,7 +115,7 @@ class Normalize(_Fitted):
         a, buffer = self.arithmetic, self._buffer(f)
         weighing = Logic(luts=clog2(a.weight.bit_count()))
         return super().paths(f, family) | {
-            "square": self._square(f).path(family),
+            **self._square(f).paths("square", family),
             "spread": Logic(luts=1) + carry_chain(2 * a.root_bits),
             "weighted squares": weighing + carry_chain(2 * a.root_bits),
             "root": fanout(MANTISSA_BITS) + Logic(luts=2) + carry_chain(MANTISSA_BITS + 2),
@@ -124,7 +124,7 @@ class Normalize(_Fitted):
             + weighing
             + carry_chain(self.x_type.bits + clog2(a.weight)),
             "shift": Logic(luts=1 + clog2(a.most_shift + 1) / 2),
-            "product": self._product(f).path(family),
+            **self._product(f).paths("product", family),
         }
 
     def parts(self, f: Folding, family: Family) -> Parts:
@@ -196,7 +196,7 @@ class Normalize(_Fitted):
             "PLACES": self._landing(f).places,
             "STYLE": f.ram_style,
         }
-        return Module("fl_normalize", parameters)
+        return Module("fl_normalize", parameters, for_family=tile_parameters)
 
     def hls(self, f: Folding) -> Kernel:
         a, buffer = self.arithmetic, self._buffer(f)

@@ -3,13 +3,25 @@
 from typing import NamedTuple
 
 from finnlike.devices import Family, Resources, logic_cost
-from finnlike.devices.delay import Logic
+from finnlike.devices.delay import Logic, Paths, carry_chain
 from finnlike.graph.types import IntType
 from finnlike.intmath import ceil_div
 
 #: The bits of b in each stage, beside its sign: what every family's blocks take, and in LUTs what
 #: adds up within a cycle.
 _PIECE_BITS = {"dsp": 17, "lut": 4}
+
+
+def _tile_bits(family: Family) -> int:
+    return family.dsp.long_bits - 1
+
+
+def tile_parameters(family: Family) -> dict[str, int]:
+    return {"TILE_BITS": _tile_bits(family)}
+
+
+def _parts(dtype: IntType, each: int) -> int:
+    return max(ceil_div(dtype.bits - dtype.signed, each), 1)
 
 
 class LongMultiply(NamedTuple):
@@ -20,35 +32,42 @@ class LongMultiply(NamedTuple):
     res_type: str
 
     @property
-    def _piece_bits(self) -> int:
-        return _PIECE_BITS[self.res_type]
+    def _in_blocks(self) -> bool:
+        return self.res_type == "dsp"
 
     @property
-    def _pieces(self) -> list[IntType]:
-        count = max(ceil_div(self.b.bits - self.b.signed, self._piece_bits), 1)
-        top = IntType(self.b.bits - (count - 1) * self._piece_bits, self.b.signed)
-        return [*[IntType(self._piece_bits)] * (count - 1), top]
+    def _piece(self) -> IntType:
+        return IntType(min(_PIECE_BITS[self.res_type], self.b.bits))
+
+    @property
+    def _stages(self) -> int:
+        return _parts(self.b, _PIECE_BITS[self.res_type])
 
     @property
     def latency(self) -> int:
-        stages = len(self._pieces)
-        return stages + 1 if stages > 1 else 1
+        return 1 + self._in_blocks + (self._stages if self._stages > 1 else 0)
 
     def cost(self, family: Family) -> Resources:
-        pieces = self._pieces
-        products = [logic_cost.multiplier(self.a, b, self.res_type, family) for b in pieces]
-        sum_bits, later_stages = self.a.bits + pieces[0].bits, len(pieces) - 1
-        # A piece that takes several blocks has adders between them.
-        joins = sum(max(product.dsp - 1, 0) for product in products)
-        registers = sum_bits * (2 * later_stages + 1) + (self.a.bits + self.b.bits) * later_stages
-        return sum(products, Resources(lut=sum_bits * (later_stages + joins), ff=registers))
+        stages, sum_bits = self._stages, self.a.bits + self._piece.bits
+        registers = sum_bits * (2 * stages - 1) + (self.a.bits + self.b.bits) * (stages - 1)
+        sums = Resources(lut=sum_bits * (stages - 1), ff=registers)
+        if not self._in_blocks:
+            return sums + logic_cost.multiplier(self.a, self.b, "lut", family)
+        tiles = _parts(self.a, _tile_bits(family))
+        return (
+            sums + Resources(lut=(tiles - 1) * (sum_bits - _tile_bits(family)), dsp=tiles) * stages
+        )
 
-    def path(self, family: Family) -> Logic:
-        return logic_cost.multiplier_path(self.a, self._pieces[0], self.res_type, family)
+    def paths(self, name: str, family: Family) -> Paths:
+        if not self._in_blocks:
+            return {name: logic_cost.multiplier_path(self.a, self._piece, "lut", family)}
+        tiles = _parts(self.a, _tile_bits(family))
+        join = Logic(luts=max(tiles - 2, 0)) + carry_chain(self.a.bits + self._piece.bits)
+        return {name: Logic(dsps=1), f"{name}'s sum": join}
 
     def parameters(self, prefix: str) -> dict[str, int]:
         return {
-            f"{prefix}_DSP": self.res_type == "dsp",
-            f"{prefix}_PIECE": self._piece_bits,
+            f"{prefix}_DSP": self._in_blocks,
+            f"{prefix}_PIECE": _PIECE_BITS[self.res_type],
             f"{prefix}_CYCLES": self.latency,
         }

@@ -24,7 +24,7 @@ from finnlike.layers.parts.threshold_search import ThresholdSearch, pays_in_bloc
 #: numbers. With more, a multiplier is smaller.
 _STAGES = range(3, 9)
 #: Inputs of at most _MAX_X_BITS stay far enough below _UNBOUNDED that no sum here overflows.
-_UNBOUNDED, _MAX_X_BITS = 1 << 60, 32
+_UNBOUNDED, _MAX_X_BITS = 1 << 60, 40
 
 
 def suits_a_divider(x_type: IntType, stages: int) -> bool:

@@ -31,6 +31,7 @@ module fl_normalize #(
   parameter bit PRODUCT_DSP = 0,      // the same three, for the results
   parameter int PRODUCT_PIECE = 4,
   parameter int PRODUCT_CYCLES = 3,
+  parameter int TILE_BITS = 17,       // see fl_long_multiply
   parameter int SUMMARY_CYCLES = 71,  // from a row's last beat to its inverse root
   parameter int BUFFER_PLACES = 75,   // see fl_row_buffer
   parameter int PLACES = 9,           // of the output FIFO: see fl_landing
@@ -71,7 +72,7 @@ module fl_normalize #(
     always_ff @(posedge clk)
       elements[l*X_BITS +: X_BITS] <= is_spare ? '0 : x_data[l*X_BITS +: X_BITS] ^ OFFSET;
     fl_long_multiply #(.A_BITS(X_BITS), .A_SIGNED(SIGNED), .B_BITS(X_BITS), .B_SIGNED(SIGNED),
-                       .PIECE_BITS(SQUARE_PIECE), .DSP(SQUARE_DSP))
+                       .PIECE_BITS(SQUARE_PIECE), .DSP(SQUARE_DSP), .TILE_BITS(TILE_BITS))
       square (.clk, .a(element), .b(element), .y(squares[l*2*X_BITS +: 2*X_BITS]));
   end
 
@@ -160,7 +161,7 @@ module fl_normalize #(
     fl_multiply #(.A_BITS(X_BITS), .A_SIGNED(SIGNED), .B_BITS(WEIGHT_BITS), .Y_BITS(DEVIATION_BITS))
       weigh (.a(replayed[l*X_BITS +: X_BITS]), .b(WEIGHT_BITS'(WEIGHT)), .y(weighted));
     fl_long_multiply #(.A_BITS(MANTISSA_BITS), .B_BITS(OPERAND_BITS), .B_SIGNED(1),
-                       .PIECE_BITS(PRODUCT_PIECE), .DSP(PRODUCT_DSP))
+                       .PIECE_BITS(PRODUCT_PIECE), .DSP(PRODUCT_DSP), .TILE_BITS(TILE_BITS))
       scale (.clk, .a(late_mantissa), .b(operand), .y(product));
     always_ff @(posedge clk) begin
       deviation <= weighted - (CENTRED ? DEVIATION_BITS'(sum) : '0);
