@@ -302,8 +302,9 @@ class Comparison:
             if name in self.reference.graph.outputs:
                 allowed = allowed + self._atol
             elif observed.stream and not quantizer:
-                # A sum that stays inside matters only through the quantizer after it.
+                # What stays inside, even an infinity, matters only through the quantizer after it.
                 allowed = allowed + 4 * ROUNDING * np.abs(actual).max()
+                differing = differing & np.isfinite(expected)
             unexplained = differing & (gap > allowed)
         tie = not unexplained.any()
         if tie and not quantizer:

@@ -199,6 +199,19 @@ def test_a_float_result_is_within_float32s_error_for_any_input(name, form):
     assert norms(result) and diagnose(result.tidy, frames) == []
 
 
+@pytest.mark.parametrize("square", [lambda net, x: net.Pow(x, 2.0), lambda net, x: net.Mul(x, x)])
+def test_a_norm_with_a_quantized_variance_is_built_step_by_step(square):
+    net = Net()
+    x = tokens(net, shape=(1, 5, 2 * WIDTH))
+    deviation = net.Sub(x, mean(net, x))
+    variance = net.quant(mean(net, square(net, deviation)), 0.011, 8, signed=False)
+    y = net.quant(net.Div(deviation, net.Sqrt(variance)), 0.023, 8)
+    net.MatMul(y, net.weights((2 * WIDTH, 3)))
+    frames = net.frames()
+    frames[0]["x0"][0, 0] = np.eye(1, 2 * WIDTH) * 0.03  # its variance rounds to 0
+    assert list(built(net, ties=True, frames=frames).host) == ["Quant"]
+
+
 def test_a_norm_whose_statistics_are_used_says_so():
     net = Net()
     y, centre, _ = net.LayerNormalization(tokens(net), gain(net), outputs=3)
