@@ -1,5 +1,7 @@
 """Softmax in its forms and under its masks, held to the source and to float64."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,15 @@ from tests.networks.net import Built, Net
 
 LOWEST = np.finfo(np.float32).min
 CAUSAL = np.tril(np.ones((6, 6), bool))
+
+
+def sampled(stride, **choices):
+    """Every combination of the choices. Only one in `stride` is run unless slow tests are."""
+    combinations = enumerate(product(*choices.values()))
+    marked = [
+        pytest.param(*c, marks=[pytest.mark.slow] * bool(i % stride)) for i, c in combinations
+    ]
+    return pytest.mark.parametrize(list(choices), marked)
 
 
 def narrow(net, shape=(1, 2, 6, 6), scale=0.11):
@@ -141,9 +152,7 @@ MASKINGS = {
 }
 
 
-@pytest.mark.parametrize("fill", [-np.inf, LOWEST, -1e9, -1e4, -3.0])
-@pytest.mark.parametrize("masking", MASKINGS)
-@pytest.mark.parametrize("scores", [narrow, wide])
+@sampled(4, scores=[narrow, wide], masking=MASKINGS, fill=[-np.inf, LOWEST, -1e9, -1e4, -3.0])
 def test_constant_masks(scores, masking, fill):
     net = Net()
     probabilities(net, MASKINGS[masking](net, scores(net), CAUSAL, np.float32(fill)))
@@ -188,8 +197,7 @@ LIVE_MASKS = {
 }
 
 
-@pytest.mark.parametrize("mask", LIVE_MASKS)
-@pytest.mark.parametrize("scores", [narrow, wide])
+@sampled(3, mask=LIVE_MASKS, scores=[narrow, wide])
 def test_a_mask_that_is_an_input_crosses_as_its_bits(scores, mask):
     """The last frame has every row wholly masked, and must still equal the source."""
     net = Net()
@@ -226,8 +234,7 @@ def test_a_guard_that_tests_for_something_else_is_kept():
     assert "Where" in result.host and not tied_frames(net, result, net.frames())
 
 
-@pytest.mark.parametrize("is_live", [False, True])
-@pytest.mark.parametrize("guard", [None, "IsNaN", all_masked, none_visible])
+@sampled(3, guard=[None, "IsNaN", all_masked, none_visible], is_live=[False, True])
 def test_a_row_of_minus_infinity_gives_zeros(is_live, guard):
     net, keeps = Net(), np.arange(6)[:, None] > np.arange(6)
     x = narrow(net)
@@ -370,3 +377,25 @@ def test_onnxruntimes_quantized_softmax(opset, axis):
     net.nodes.append(Node("QLinearSoftmax", inputs, ["p"], attrs, "softmax", "com.microsoft"))
     net.samples["p"] = net[codes]
     in_hardware(net)
+
+
+@pytest.mark.parametrize("scale", [0.11, 0.173, 0.31, 0.057])
+def test_a_lone_visible_score_at_the_end_of_its_range(scale):
+    net = Net()
+    probabilities(net, net.Where(CAUSAL, narrow(net, scale=scale), -np.inf), bits=12)
+    in_hardware(net, [{"x0": np.full((1, 2, 6, 6), -32, np.float32)}] * 2 + net.frames(2))
+
+
+def test_a_mask_that_is_a_limit_is_not_mistaken_for_one_that_is_added():
+    net = Net()
+    x = wide(net)
+    keeps = net.input((1, 1, 1, 6), draw=padding(bool))
+    probabilities(net, net.Max(x, net.Where(keeps, -1.0, 0.5)))
+    assert not tied_frames(net, Built(net.model()), net.frames())
+
+
+def test_a_guarded_attention_of_which_one_token_is_read():
+    net = Net(opset=23)
+    attention(net, rank=3, mask="input")
+    net.MatMul(net.Gather(net.nodes[-1].outputs[0], np.int64(0), axis=1), net.weights((12, 2)))
+    assert softmax_layer(in_hardware(net)).inputs[0].size == 4 * 6

@@ -112,10 +112,8 @@ def _traced(scope: Scope, name: str) -> _Mask | None:
     if not (is_boolean or origin in source.inputs) or not source.is_static(origin):
         return None
     shape, dtype = source.shape(origin), source.info[origin].dtype
-    elements, cases = (
-        np.arange(prod(shape)).reshape(shape),
-        [np.full(shape, b, dtype) for b in (0, 1)],
-    )
+    elements = np.arange(prod(shape)).reshape(shape)
+    cases = [np.full(shape, bit, dtype) for bit in (0, 1)]
     for operand, node in chain:
         cases = [run_host_node(node, source, {operand: case})[0] for case in cases]
         if node.op_type in VIEWS:

@@ -14,7 +14,7 @@ from finnlike.dataflow.layer import Refusal
 from finnlike.frontend.rules.arithmetic import add_streams, multiply_streams
 from finnlike.frontend.rules.masks import Masked
 from finnlike.frontend.streamline.builder import LayerBuilder
-from finnlike.frontend.streamline.expr import Apply, Expr, evaluate, unbroadcast
+from finnlike.frontend.streamline.expr import Apply, Expr, bounds, constants, unbroadcast
 from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.value import Value
 from finnlike.graph.types import MAX_BITS, Array
@@ -28,6 +28,8 @@ from finnlike.layers.softmax import UNDERFLOW, table_size
 _LONGEST_TABLE = 1024
 #: A score this near a whole code is on it. That is an eighth of a float32 rounding of its result.
 _ON_A_CODE = 2.0**-27
+#: The layer's floor lies this far below the least visible score, which may be rounded down.
+_FLOOR_MARGIN = 1
 #: The bits of a factor that brings scores to BINARY_STEP. Two DSP blocks take as many.
 _FACTOR_BITS = 34
 
@@ -69,12 +71,14 @@ def score_codes(builder: LayerBuilder, rows: Masked, may_use_table: bool) -> Sco
         step, size = BINARY_STEP, 0
 
     # A gap of a power of two leaves an adder little to do.
-    gap = step * (1 << clog2(ceil((spread + UNDERFLOW) / step)))
+    gap = step * (1 << clog2(ceil((spread + _FLOOR_MARGIN + UNDERFLOW) / step)))
     offset, lowest_visible = _with_gaps_closed(lines.offset, np.where(is_near, drops, gap), gap)
     codes = _on_step(builder, x, _Lines(lines.scale, offset), rows.bit, step, is_whole=size > 0)
-    floor = round((lowest_visible + least) / step) if np.isinf(lines.offset).any() else None
-    if floor is not None and floor > codes.tensor.dtype.hi:
-        raise Refusal("all of its scores are masked")
+    floor = None
+    if np.isinf(lines.offset).any():
+        floor = round((lowest_visible + least) / step) - int(_FLOOR_MARGIN / step)
+        if floor > codes.tensor.dtype.hi:
+            raise Refusal("all of its scores are masked")
     return Scores(codes, min(step, UNDERFLOW), size, floor)  # all longer steps are alike
 
 
@@ -84,12 +88,14 @@ def _as_lines(builder: LayerBuilder, rows: Masked) -> tuple[Value, _Lines]:
     x, line = to_affine(builder, replace(rows.cases[0], expr=core))
     scales, offsets = [], []
     for case in rows.cases:
-        _, gain, shift = _peeled(case.expr)
+        own_core, gain, shift = _peeled(case.expr)
+        if not all(map(np.array_equal, constants(own_core), constants(core))):
+            raise Refusal("its mask is neither added to its scores, nor chooses among them")
         # A huge offset absorbs the score, as float32 rounds their sum.
-        first, last = (evaluate(case.expr, np.array(code)) for code in (case.lo, case.hi))
-        is_absorbed = (first == last) & (np.abs(shift) > UNDERFLOW)
+        least, greatest, _ = bounds(case.expr, case.lo, case.hi)
+        is_absorbed = (least == greatest) & (np.abs(shift) > UNDERFLOW)
         scales.append(np.where(is_absorbed, 0, gain * line.scale))
-        offsets.append(np.where(is_absorbed, first, gain * line.offset + shift))
+        offsets.append(np.where(is_absorbed, least, gain * line.offset + shift))
     terms = (np.array(term, ndmin=len(x.shape)) for term in (*scales, *offsets))
     scale, offset = np.split(np.stack(np.broadcast_arrays(*terms)), 2)
     if not np.isfinite(scale).all() or not np.all(offset < np.inf):
@@ -110,6 +116,8 @@ def _peeled(expr: Expr) -> tuple[Expr, Array, Array]:
                     return core, gain, shift + c
                 case "Sub", [None, c]:
                     return core, gain, shift - c
+                case "Sub", [c, None]:
+                    return core, -gain, c - shift
                 case "Mul", [None, c] | [c, None]:
                     return core, gain * c, shift * c
                 case "Div", [None, c]:
@@ -133,10 +141,9 @@ def _without_idle_terms(lines: _Lines, out_of_reach: float) -> _Lines:
     is_hidden = np.isinf(offset) | (offset < always_reached - out_of_reach)
     greatest = offset.max(axis=(0, -1), keepdims=True)
     offset = np.where(is_hidden, -np.inf, offset - np.where(np.isinf(greatest), 0, greatest))
-    usual_scale = scale.max(axis=(0, -1), keepdims=True)
-    return _Lines(
-        np.where(is_hidden, np.where(usual_scale, usual_scale, scale.max()), scale), offset
-    )
+    of_row = scale.max(axis=(0, -1), keepdims=True)
+    usual_scale = np.where(of_row == 0, scale.max(), of_row)
+    return _Lines(np.where(is_hidden, usual_scale, scale), offset)
 
 
 def _levels(offset: Array) -> Array:
@@ -198,10 +205,7 @@ def _rounded(builder: LayerBuilder, x: Value, factor: Array, bias: Array) -> Val
     factor = np.rint(np.ldexp(factor, precision)).astype(np.int64)
     bias = np.rint(np.ldexp(bias, shift)).astype(np.int64) + (1 << shift) // 2
     channels = builder.channels(x, [factor, bias])
-    x, line = channels.value, (channels.take(factor), channels.take(bias))
-    options: dict[str, Any] = {
-        "dropped_bits": precision - shift,
-        "by_position": channels.by_position,
-    }
-    layer = Requantize(channels.shape, x.tensor.dtype, *line, lo, hi, shift, **options)
+    x, factor, bias = channels.value, channels.take(factor), channels.take(bias)
+    layer = Requantize(channels.shape, x.tensor.dtype, factor, bias, lo, hi, shift)
+    layer = replace(layer, dropped_bits=precision - shift, by_position=channels.by_position)
     return builder.emit(layer, [x], lo, hi, x.index)
