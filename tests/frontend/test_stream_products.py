@@ -5,8 +5,15 @@ from math import prod
 import numpy as np
 import pytest
 
+from finnlike.devices import REFERENCE_DEVICE
+from finnlike.layers.fifo import Fifo
 from finnlike.layers.matrix_product import MatrixProduct
 from finnlike.layers.rearrange import Reorder
+from finnlike.plan.estimate import performance
+from finnlike.plan.fifos import size_fifos
+from finnlike.plan.folding import fold
+from finnlike.plan.goal import Goal
+from tests.networks.check import check_rtl
 from tests.networks.net import Net, built
 
 TOKENS, WIDTH = 5, 3
@@ -31,7 +38,8 @@ def repeated(net, x, times):
 
 def attention(net, queries, keys, count=4, shared=1):
     """With a ReLU for the Softmax, and a projection of the merged heads."""
-    x, memory = (net.input((1, length, 6), "INT4") for length in (queries, keys))
+    x = net.input((1, queries, 6), "INT4")
+    memory = x if keys == queries else net.input((1, keys, 6), "INT4")
     k, v = (repeated(net, heads(net, memory, count // shared), shared) for _ in "kv")
     scores = net.MatMul(heads(net, x, count), net.Transpose(k, perm=[0, 1, 3, 2]))
     mixed = net.MatMul(net.quant(net.Relu(scores), 32.0, signed=False), v)
@@ -39,7 +47,9 @@ def attention(net, queries, keys, count=4, shared=1):
     net.MatMul(net.quant(merged, 1024.0), net.weights((count * WIDTH, 2)))
 
 
-@pytest.mark.parametrize(("queries", "shared"), [(TOKENS, 1), (7, 1), (TOKENS, 2), (TOKENS, 4)])
+@pytest.mark.parametrize(
+    ("queries", "shared"), [(TOKENS, 1), (7, 1), (2, 1), (TOKENS, 2), (TOKENS, 4)]
+)
 def test_attention_moves_nothing_and_stores_each_key_once(queries, shared):
     net = Net()
     attention(net, queries, TOKENS, shared=shared)
@@ -48,6 +58,26 @@ def test_attention_moves_nothing_and_stores_each_key_once(queries, shared):
     scores, mixed = products(result)
     assert (scores.transposed, mixed.transposed) == (True, False)
     assert scores.inputs[1].size == mixed.inputs[1].size == TOKENS * 4 // shared * WIDTH
+
+
+@pytest.mark.parametrize("cycles", [1500, 6000])
+def test_little_waits_in_fifos_but_one_frame_of_queries(cycles):
+    net, tokens = Net(), 37
+    attention(net, tokens, tokens)
+    design = built(net).design
+    fold(design, Goal(cycles))
+    size_fifos(design, REFERENCE_DEVICE)
+    fifos = [i.layer for i in design.layers if isinstance(i.layer, Fifo)]
+    assert performance(design, sized=True).cycles_per_frame <= cycles
+    assert sum(fifo.depth * fifo.lanes for fifo in fifos) < 1.25 * tokens * 4 * WIDTH
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("queries", "shared"), [(TOKENS, 1), (7, 2), (1, 1)])
+def test_attention_in_rtl(queries, shared):
+    net = Net()
+    attention(net, queries, TOKENS, shared=shared)
+    check_rtl(built(net), net.frames(), seed=queries)
 
 
 def test_a_lone_query_is_buffered_in_place_of_the_keys():

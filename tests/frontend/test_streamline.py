@@ -151,7 +151,7 @@ def test_the_product_of_two_activations(shape):
     keys = net.quant(net.MatMul(x, net.weights(shape[-1:] * 2)), 0.4)
     rank = len(shape)
     net.MatMul(x, net.Transpose(keys, perm=[*range(rank - 2), rank - 1, rank - 2]))
-    assert "Combine" in built(net, ties=True).kinds
+    assert ("Combine" if shape == (1, 3) else "MatrixProduct") in built(net, ties=True).kinds
 
 
 @pytest.mark.parametrize("constant", [0, 1])

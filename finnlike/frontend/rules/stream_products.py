@@ -88,20 +88,21 @@ class _Option(NamedTuple):
     operands: tuple[Value, Value]
     #: The axes of the result, slowest in its stream first.
     result_axes: Axes
-    #: Whether the left operand is the buffered one, so that the result comes transposed.
+    #: Whether the left operand is the buffered one.
     is_swapped: bool
 
     @property
-    def cost(self) -> tuple[int, int, int]:
-        """The elements in a Reorder, those in other buffers, and then the narrowest beats of `b`.
+    def cost(self) -> tuple[int, bool, int, int]:
+        """What counts most comes first. Among equals, the operand with more features wins.
 
-        A transposed result counts as buffered, since its reader is likely to want it by rows.
+        A Reorder that transposes moves one element a cycle, which limits the rate. The reader of a
+        transposed result is likely to need one too.
         """
-        layer, (_, b), (y,) = self.layer, self.layer.inputs, self.layer.outputs
+        layer, (_, b) = self.layer, self.layer.inputs
         moves = (rearrangement(x.shape, x.tensor, x.index) for x in self.operands)
         reordered = sum(move.block for move in moves if isinstance(move, Reorder))
-        buffered = b.size + (y.size if self.is_swapped else 0)
-        return reordered, buffered // layer.batch, -b.shape[-1]
+        is_transposed = self.is_swapped and layer.results > 1
+        return reordered, is_transposed, b.size // layer.batch, -b.shape[-1]
 
 
 class _Roles(NamedTuple):
