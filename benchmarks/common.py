@@ -42,12 +42,12 @@ def report(output, name):
     return json.loads((output / "report" / f"{name}.json").read_text())
 
 
-def run(output, inputs, named=()):
-    """The model's first output for the frames in `inputs`, with its hardware simulated as RTL."""
+def run(output, inputs, named=(), engine="rtl"):
+    """The model's first output for the frames in `inputs`, with its hardware on that engine."""
     np.save(output / "x.npy", inputs)
     extra = [word for path in named for word in ("--input", f"{path.stem}={path}")]
     files = ["--input", output / "x.npy", *extra, "--output", output / "y.npy"]
-    call(command("finnlike", "run", output, *files))
+    call(command("finnlike", "run", output, *files, "--engine", engine))
     return np.load(output / "y.npy")
 
 
@@ -105,17 +105,22 @@ def check_cases(description, table_name, columns, check):
     for pattern in patterns:
         if not any(fnmatch(name, pattern) for name in corpus):
             parser.error(f"no case is called '{pattern}'. The cases are {', '.join(corpus)}.")
-    chosen = [name for name in corpus if any(fnmatch(name, pattern) for pattern in patterns)]
+    return tabulate(matching(corpus, patterns), table_name, columns, check, options)
 
-    failures = {}
-    with figures.Table(
-        table_name, ["Case", "Result", *columns, "CPU s"], options.write, 2
-    ) as table:
+
+def matching(corpus, patterns):
+    return {name: case for name, case in corpus.items() if any(fnmatch(name, p) for p in patterns)}
+
+
+def tabulate(chosen, table_name, columns, check, options):
+    """As `check_cases`, for these cases. `options` has `write` and `keep`."""
+    failures, columns_of_table = {}, ["Case", "Result", *columns, "CPU s"]
+    with figures.Table(table_name, columns_of_table, options.write, 2) as table:
         for name in chosen:
             started = cpu_seconds()
             with tempfile.TemporaryDirectory() as scratch:
                 try:
-                    cells, faults = check(corpus[name], (options.keep or Path(scratch)) / name)
+                    cells, faults = check(chosen[name], (options.keep or Path(scratch)) / name)
                 except CommandError as error:
                     cells, faults = ["-"] * len(columns), [str(error)]
             table.add(name, "FAIL" if faults else "pass", *cells, round(cpu_seconds() - started))

@@ -85,7 +85,8 @@ def main() -> int:
     show("Partly on the host, because", on_host)
     columns = ["Networks", *(outcome.capitalize() for outcome in OUTCOMES), "Partly on the host"]
     name = "random-rtl" if options.rtl else "random-integer"
-    name += "-encoders" * (options.draw == "encoders")
+    if options.draw == "encoders":
+        name = "random-encoders-rtl" if options.rtl else "random-encoders"
     with figures.Table(name, columns, options.write, text_columns=0) as table:
         table.add(options.count, *(len(seeds[outcome]) for outcome in OUTCOMES), on_host.total())
     return int(bool(seeds["WRONG"] or seeds["ERROR"]))

@@ -4,6 +4,7 @@ import pytest
 
 from tests.networks.blocks import BLOCKS
 from tests.networks.check import check_against_qonnx, check_integers, check_rtl
+from tests.networks.encoders import random_encoder
 from tests.networks.ends import verdict_with_an_end
 from tests.networks.generator import random_network
 from tests.networks.harsh import harsh_network
@@ -53,3 +54,17 @@ def test_rtl_equals_integer_model_under_stalls(seed):
 def test_harsh_networks_equal_the_outside_reference(seed):
     source, frames, _ = harsh_network(seed)
     assert verdict_on(source, frames, seed).outcome in ("equal", "proven ties")
+
+
+@pytest.mark.parametrize("seed", [*range(4), *slow(range(4, 40))])
+def test_an_encoder_is_one_partition_and_equals_the_outside_reference(seed):
+    source, frames, _ = random_encoder(seed)
+    verdict = verdict_on(source, frames, seed)
+    assert verdict.outcome in ("equal", "proven ties")
+    assert not verdict.reason
+
+
+@pytest.mark.parametrize("seed", slow([0, 1]))
+def test_an_encoder_in_rtl_equals_its_integer_model_under_stalls(seed):
+    source, frames, _ = random_encoder(seed)
+    assert verdict_on(source, frames, seed, check_rtl).outcome in ("equal", "proven ties")

@@ -15,9 +15,10 @@ SHOWS = {
     "3_folding_and_fifos": ["is missed", "bytes of FIFOs", "image/png"],
     "4_poke_with_pyverilator": ["s_axis_0_tready", "image/png"],
     "5_add_your_own_layer": ["RunningSum_0", "equal the source model"],
+    "6_a_transformer": ["partitions: 1", r"RTL simulation: [89]\d\.", r"PyTorch: (49\d|500) of"],
 }
-NEEDS_PYTORCH = "1_train_with_brevitas"
-SLOW = {NEEDS_PYTORCH, "3_folding_and_fifos", "4_poke_with_pyverilator"}
+NEED_PYTORCH = {"1_train_with_brevitas", "6_a_transformer"}
+SLOW = {*NEED_PYTORCH, "3_folding_and_fifos", "4_poke_with_pyverilator"}
 NOTEBOOKS = [
     pytest.param(path.stem, marks=[pytest.mark.slow] * (path.stem in SLOW))
     for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -26,7 +27,7 @@ NOTEBOOKS = [
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_notebook_runs(name, tmp_path):
-    if name == NEEDS_PYTORCH:
+    if name in NEED_PYTORCH:
         pytest.importorskip("brevitas", reason="needs build_configs/digits/requirements.txt")
     for folder in ("notebooks", "build_configs"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("output_*"))

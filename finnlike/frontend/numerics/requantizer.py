@@ -41,6 +41,8 @@ _SHORT_PROOF = 1 << 11
 _SAMPLED_CHANNELS = 32
 #: Constraints are made in blocks of about this many, so memory does not grow with the levels.
 _BLOCK = 1 << 17
+#: Many channels make a block larger, up to this, as where each position of a frame is one.
+_LARGEST_BLOCK = 1 << 20
 #: The source is replayed round this many thresholds of a requantizer, and at this many codes of a
 #: line with whole coefficients.
 _REPLAYED_LEVELS, _REPLAYED_CODES = 1024, 1 << 20
@@ -226,7 +228,8 @@ class _RequantizerSearch:
         """The levels or the codes to constrain, dealt out so that each block spans them all."""
         codes = range(self.function.lo, self.function.hi + 1)
         points = range(self.lo + 1, self.hi + 1) if self.by_thresholds else codes
-        count = min(len(points) * self.function.channels // _BLOCK, len(points) // 256)
+        least_points = min(_LARGEST_BLOCK // self.function.channels + 2, 256)
+        count = min(len(points) * self.function.channels // _BLOCK, len(points) // least_points)
         count |= 1  # odd, so that each block has both parities
         return [points[start::count] for start in range(count)]
 
@@ -339,7 +342,9 @@ def _checked_by_replay(
     large terms cancel. Thresholds can copy that.
     """
     lo, hi = requantizer.lo, requantizer.hi
-    levels = _evenly_spaced(lo + 1, hi, _REPLAYED_LEVELS)
+    levels = _evenly_spaced(
+        lo + 1, hi, min(_REPLAYED_LEVELS, _LARGEST_BLOCK // function.channels + 2)
+    )
     factor = np.where(requantizer.factor == 0, 1, requantizer.factor)[:, None]
     least_product = requantizer.rounding.least_total(levels) - requantizer.bias[:, None]
     # The last code before the level changes: short of it if rising, and still on it if falling.
