@@ -7,17 +7,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 from finnlike.errors import ModelError
-from finnlike.frontend.read.entry_quantizers import EntryQuantizer
 from finnlike.frontend.read.importer import imported
 from finnlike.graph.graph import Graph, Info, Node
 from finnlike.graph.scan import Scan
 
 
-def tidy_scan(node: Node, outer: Graph, tidy: Callable[[Graph], Graph]) -> list[Node]:
-    """Edits the node, whose operands have fixed shapes. Gives any nodes that must come before it.
-
-    A sequence that the body only quantizes is quantized whole instead, where the host can do so.
-    """
+def tidy_scan(node: Node, outer: Graph, tidy: Callable[[Graph], Graph]) -> None:
+    """Edits the node, whose operands have fixed shapes."""
     scan = Scan.of(node, outer)
     body = scan.body
     _describe_inputs(node, scan, outer)
@@ -33,16 +29,7 @@ def tidy_scan(node: Node, outer: Graph, tidy: Callable[[Graph], Graph]) -> list[
                 f"{node} has a state, '{state.current}', whose shape or type differs from step to "
                 "step. Export the model again."
             )
-    before: list[Node] = []
-    for position, x in enumerate(scan.inputs, len(scan.states)):
-        readers = body.sole_readers()
-        quantizer = x.inner in readers and EntryQuantizer.at(readers[x.inner], body, readers)
-        if quantizer and quantizer.is_uniform(body):
-            before += _hoisted(quantizer, x.outer, body, outer)
-            node.inputs[position] = before[-1].outputs[0]
-            own_inputs[position] = quantizer.nodes[-1].outputs[0]
     node.attrs["body"] = _saved(replace(body, inputs=own_inputs), outer)
-    return before
 
 
 def _describe_inputs(node: Node, scan: Scan, outer: Graph) -> None:
@@ -65,16 +52,6 @@ def _describe_inputs(node: Node, scan: Scan, outer: Graph) -> None:
 
 def _info(graph: Graph, name: str) -> Info:
     return graph.info_of(name) or graph.info[name]
-
-
-def _hoisted(quantizer: EntryQuantizer, sequence: str, body: Graph, outer: Graph) -> list[Node]:
-    """Takes the quantizer out of the body, and gives the nodes that apply it to the sequence."""
-    body.nodes = [node for node in body.nodes if node not in quantizer.nodes]
-    described = replace(outer, info=body.info | {sequence: _info(outer, sequence)})
-    nodes = list(quantizer.applied(sequence, described))
-    for node in nodes:
-        node.inputs[1:] = (x and outer.add_constant(x, body.constants[x]) for x in node.inputs[1:])
-    return nodes
 
 
 def _saved(body: Graph, outer: Graph) -> onnx.GraphProto:

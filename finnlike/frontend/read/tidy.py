@@ -85,8 +85,7 @@ def _fix_shapes(graph: Graph) -> None:
         if node.op_type == "If" and graph.operand(node, 0) is not None:
             return imported(taken_branch(node, graph, defined), graph)
         if is_quantized_scan(node, graph) and all(map(graph.is_static, node.reads)):
-            before = tidy_scan(node, graph, _tidied)
-            return [*before, node] if before else []
+            tidy_scan(node, graph, _tidied)
         if node.op_type in _SHAPED_LOWERINGS and (result := infer_results(node, graph)[0]):
             graph.info[node.outputs[0]] = result
             return expanded(node, graph, _SHAPED_LOWERINGS[node.op_type])

@@ -80,10 +80,12 @@ class Origins:
 
 
 class StateGrids:
-    """The grids of the tensors of one step, as far as they follow from its quantizers."""
+    """The grids of the tensors of one step, from its quantizers and those of `given` inputs."""
 
-    def __init__(self, graph: Graph, nexts: Mapping[str, str]) -> None:
-        self._graph, self._producers = graph, graph.producers()
+    def __init__(
+        self, graph: Graph, nexts: Mapping[str, str], given: Mapping[str, Grid] = {}
+    ) -> None:
+        self._graph, self._producers, self._given = graph, graph.producers(), given
         self.origins = Origins(graph, nexts)
 
     def of_state(self, name: str) -> Grid:
@@ -118,7 +120,7 @@ class StateGrids:
     def _of_leaf(self, name: str) -> Grid | None:
         graph, node = self._graph, self._producers.get(name)
         if node is None:
-            return _with_zero(input_grid(graph, name))
+            return _with_zero(self._given.get(name) or input_grid(graph, name))
         if node.op_type in QUANTIZERS:
             return _with_zero(elementwise.quantizer_grid(node, graph))
         if node.op_type in ROUNDINGS:
@@ -148,7 +150,7 @@ class StateGrids:
 
 def _with_zero(grid: Grid | None) -> Grid | None:
     """A state starts at zero, which lies between the two values of a sign."""
-    if grid and grid.bipolar:
+    if grid and np.all((grid.lo == 0) & (grid.hi == 1) & (grid.scale == -2 * grid.offset)):
         return Grid(grid.scale / 2, grid.offset, grid.lo, 2 * grid.hi)
     return grid
 

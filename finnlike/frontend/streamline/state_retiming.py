@@ -7,14 +7,20 @@ floats, so the codes can be stored in their place. Tensors whose values change g
 from collections.abc import Mapping
 from dataclasses import replace
 
-from finnlike.frontend.read.entry_quantizers import EntryQuantizer
+from finnlike.frontend.streamline.entry_quantizers import EntryQuantizer
 from finnlike.frontend.streamline.state_grids import StateGrids, moved_operands
 from finnlike.graph.graph import Graph, Node
+from finnlike.runtime.quantizers import Grid
 
 
-def quantized_when_written(step: Graph, nexts: Mapping[str, str]) -> tuple[Graph, dict[str, str]]:
-    """The step and its states, in their order. `step.outputs` are those besides the states."""
-    grids, holders = StateGrids(step, nexts), _holders(step, nexts)
+def quantized_when_written(
+    step: Graph, nexts: Mapping[str, str], given: Mapping[str, Grid] = {}
+) -> tuple[Graph, dict[str, str]]:
+    """The step and its states, in their order. `step.outputs` are those besides the states.
+
+    `given` has the grids of inputs that are quantized elsewhere.
+    """
+    grids, holders = StateGrids(step, nexts, given), _holders(step, nexts)
     leaves = {leaf for name in nexts.values() for leaf, *_ in grids.origins.of(name)}
     quantizers = {}
     for leaf in sorted(leaf for leaf in leaves - nexts.keys() if not grids.is_quantized(leaf)):

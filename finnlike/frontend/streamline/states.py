@@ -48,10 +48,13 @@ class OpenState:
 
 
 def open_states(
-    scope: Scope, nexts: Mapping[str, str], initial: Mapping[str, Array]
+    scope: Scope,
+    nexts: Mapping[str, str],
+    initial: Mapping[str, Array],
+    given: Mapping[str, Grid] = {},
 ) -> list[OpenState]:
     """Gives each state a stream in `scope`. One that is not in `initial` starts at zero."""
-    grids, states = StateGrids(scope.source, nexts), []
+    grids, states = StateGrids(scope.source, nexts, given), []
     for name, following in nexts.items():
         grid, order, shape = grids.of_state(name), scope.port_order(name), scope.source.shape(name)
         codes = (initial.get(name, 0) - grid.offset) / grid.scale
