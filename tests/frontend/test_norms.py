@@ -199,6 +199,13 @@ def test_a_float_result_is_within_float32s_error_for_any_input(name, form):
     assert norms(result) and diagnose(result.tidy, frames) == []
 
 
+@pytest.mark.parametrize("form", ["operator", "RMS"])
+def test_rows_that_epsilon_outweighs_stay_precise_ahead_of_a_coarse_quantizer(form):
+    net = Net(opset=23)
+    net.quant(FORMS[form][0](net, INPUTS["tiny"](net)), 2.0)
+    built(net, frames=[{"x0": frame["x0"] * 0.03} for frame in net.frames()])
+
+
 @pytest.mark.parametrize("square", [lambda net, x: net.Pow(x, 2.0), lambda net, x: net.Mul(x, x)])
 def test_a_norm_with_a_quantized_variance_is_built_step_by_step(square):
     net = Net()

@@ -59,7 +59,7 @@ def is_residual(scope: Scope, node: Node) -> bool:
 
 
 def add_to_residual(builder: LayerBuilder, a: Value, b: Value, subtract: bool) -> Value:
-    """The sum, on one scale. An offset stays pending, unless its term has a layer to add it."""
+    """The sum, on one scale. The offsets stay pending."""
     terms = [_as_term(builder, x) for x in (a, b)]
     unit = _unit(builder, terms)
     a, b = (_in_units(builder, x, line, unit) for x, line in terms)
