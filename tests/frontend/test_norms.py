@@ -10,6 +10,7 @@ from finnlike.frontend import diagnose
 from finnlike.graph.graph import Node
 from finnlike.graph.runtime import run_node
 from finnlike.layers.parts import row_scale
+from tests.flow.helpers import Project
 from tests.networks.net import Built, Net, built
 
 WIDTH = 12
@@ -206,6 +207,13 @@ def test_rows_that_epsilon_outweighs_stay_precise_ahead_of_a_coarse_quantizer(fo
     built(net, frames=[{"x0": frame["x0"] * 0.03} for frame in net.frames()])
 
 
+def test_a_gain_of_few_bits_does_not_turn_a_wide_quantizer_into_a_table():
+    net = Net(opset=23)
+    y = net.RMSNormalization(tokens(net, 1.3e-4, 16, (1, 5, 16)), 1 + np.arange(16) / 2**17)
+    net.quant(y, 2.0**-12, 16)
+    assert built(net, ties=True).kinds == ["Normalize", "Requantize"]
+
+
 @pytest.mark.parametrize("square", [lambda net, x: net.Pow(x, 2.0), lambda net, x: net.Mul(x, x)])
 def test_a_norm_with_a_quantized_variance_is_built_step_by_step(square):
     net = Net()
@@ -289,3 +297,19 @@ def test_a_small_fault_at_the_end_of_a_deep_stream_is_found():
     last.layer = replace(last.layer, epsilon=last.layer.epsilon * 1.2)
     differences = diagnose(result.tidy, net.frames(1), result.design.to_model())
     assert [d.layer for d in differences if not d.tie] == [last.name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("datatype", [None, "FIXED<16,4>"])
+def test_a_model_may_end_in_a_norm_and_in_a_residual_sum(datatype, tmp_path):
+    net = Net(opset=17)
+    x = tokens(net)
+    operands = x, sublayer(net, x), gain(net), bias(net)
+    y, total = contrib(net, "SkipLayerNormalization", *operands, outputs=4)
+    project = Project(tmp_path, net, y, total)
+    outputs = ["estimate_reports", "stitched_ip"]
+    checks = ["streamlined_python", "stitched_ip_rtlsim"]
+    ends = {"hardware_outputs": {y: datatype}} if datatype else {}
+    project.build(target_fps=1e6, generate_outputs=outputs, verify_steps=checks, **ends)
+    summary = project.read("report/summary.json")
+    assert {node["op_type"] for node in summary["host_nodes"]} == {"Quant"}

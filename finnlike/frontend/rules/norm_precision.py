@@ -11,6 +11,7 @@ With neither, the layer keeps all the bits of its products, up to a limit.
 from math import ceil, log2, prod, sqrt
 
 import numpy as np
+from onnx import TensorProto
 
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value
@@ -62,7 +63,9 @@ def _least_boundary(scope: Scope, name: str, gain: float) -> float:
             return 0
         if node.op_type == "Mul" and constants:
             return _least_boundary(scope, node.outputs[0], gain * float(np.abs(constants[0]).max()))
-        if node.op_type in _VIEWS or (node.op_type in ("Add", "Sub") and constants):
+        is_bias = node.op_type in ("Add", "Sub") and constants
+        is_idle_cast = node.op_type == "Cast" and node.attrs["to"] == TensorProto.FLOAT
+        if is_bias or is_idle_cast or node.op_type in (*_VIEWS, "Relu"):
             return min(_least_boundary(scope, y, gain) for y in node.outputs)
         return _half_step(node, constants) / gain if gain else 0
 

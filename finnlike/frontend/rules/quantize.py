@@ -35,8 +35,9 @@ _RARE_TIES = 2e-4
 #: Past this many levels thresholds are too large, however common the ties.
 _MANY_LEVELS = 1024
 #: The bits of a slope that float32 is taken to apply exactly to some codes of a very wide range.
-#: A wide sum gets the lesser figure if it must: one trained gain in 16 has only 20 bits by chance.
-_SIMPLE_BITS, _SIMPLE_BITS_AFTER_A_SUM = 20, 10
+#: One trained gain in 16 has only 20 bits by chance. So codes that are rounded already get the
+#: lesser figure, and a wide sum does if it must.
+_SIMPLE_BITS, _FEW_SIMPLE_BITS = 20, 10
 
 
 def quantize(builder: LayerBuilder, y: Value, exact: ExactQuantizer | None, grid: Grid) -> Value:
@@ -73,13 +74,13 @@ def requantized(
         return None
     fitted = partial(fit_requantizer, factors_repeat=channels.by_position)
     extent = function.hi - function.lo, int(np.abs(ends).max())
-    exact = exact.over_range(*extent, _SIMPLE_BITS)
+    exact = exact.over_range(*extent, _FEW_SIMPLE_BITS if builder.is_rounded(x) else _SIMPLE_BITS)
     fit = fitted(function, exact)
     writer = next((i.layer for i in reversed(builder.layers) if x.stream in i.outputs), None)
     total, *others = (part for part in postorder(function.expr) if isinstance(part, Scaled))
     if (fit is None or fit.dropped_bits) and isinstance(writer, MatrixVector) and not others:
         # The codes are sums. Counting their own error lets the factors do with fewer bits.
-        exact = exact.over_range(*extent, _SIMPLE_BITS_AFTER_A_SUM)
+        exact = exact.over_range(*extent, _FEW_SIMPLE_BITS)
         exact = exact.after_sum(total, terms=int(np.count_nonzero(writer.weights, axis=1).min()))
         fit = fitted(function, exact) or fit
     if fit is None and levels > _MANY_LEVELS and np.ptp(exact.parity):

@@ -40,6 +40,7 @@ class LayerBuilder:
         self.node = Node("", [], [""])
         #: By the stream that each writes.
         self._joins: dict[str, Join] = {}
+        self._rounded: set[str] = set()
 
     def emit(
         self, layer: Layer, inputs: Sequence[Value], lo: int, hi: int, index: Order | Array
@@ -49,17 +50,13 @@ class LayerBuilder:
         stream = self._fresh_name(f"{self.node.outputs[0]}_codes")
         reads = [value.stream for value in inputs]
         self.layers.append(Instance("", layer, reads, [stream], origin=self.node.name))
+        if layer.rounds:
+            self._rounded.add(stream)
         return Value(stream, layer.outputs[0], int(lo), int(hi), Order.of(index), Scaled.of())
 
     def is_rounded(self, x: Value) -> bool:
         """Whether the codes come from a layer that `rounds`, and have only been moved since."""
-        stream = x.stream
-        for instance in reversed(self.layers):
-            if stream in instance.outputs:
-                if not instance.layer.only_copies:
-                    return instance.layer.rounds
-                stream = instance.inputs[0]
-        return False
+        return x.stream in self._rounded
 
     def gathered(self, x: Value, shape: Shape, sources: Order | Array) -> Value:
         """A stream of that shape, with the codes at `sources` of x's stream."""
@@ -67,7 +64,10 @@ class LayerBuilder:
         if sources.size == x.tensor.size and sources.is_numbered:
             return replace(x, tensor=Tensor(shape, x.tensor.dtype), index=numbered(shape))
         layer = rearrangement(shape, x.tensor, sources)
-        return self.emit(layer, [x], x.lo, x.hi, numbered(shape))
+        y = self.emit(layer, [x], x.lo, x.hi, numbered(shape))
+        if self.is_rounded(x):
+            self._rounded.add(y.stream)
+        return y
 
     def padded(self, x: Value, margins: Sequence[tuple[int, int]], code: int) -> Value:
         """The plain codes of x, with so many of `code` before and after them on each axis."""
