@@ -4,6 +4,8 @@ import pytest
 
 from finnlike.devices import REFERENCE_DEVICE
 from finnlike.errors import ConfigError
+from finnlike.graph.types import IntType
+from finnlike.layers.concat import Concat
 from finnlike.layers.fifo import Fifo
 from finnlike.plan.estimate import performance, resources
 from finnlike.plan.fifos import FifoSpec, buffers, fifo_depths, set_fifo_depths, size_fifos, sizing
@@ -57,6 +59,22 @@ def test_a_large_branching_design_holds_the_rate_with_little_to_spare(dear_strea
     depths = fifo_depths(design)
     assert holds(design, depths, plan.cycles)
     assert least < sum(spec.depth for spec in depths.values()) < 2 * least
+
+
+def test_branches_that_take_turns_in_a_large_partition_are_stored_at_their_ends(monkeypatch):
+    net = Net()
+    a, b = (net.conv(x, 4) for x in net.fork(net.input(1, 24, 24, 4)))
+    a, b = (net.quantize(x) for x in (a, b))
+    net.add(Concat((1,), 22 * 22 * 4, 22 * 22 * 4, IntType(2), IntType(2)), a, b)
+    design = net.design()
+    plan = fold(design, Goal(100_000))
+    monkeypatch.setattr(buffers, "_DEAR_STREAMS", 0)
+    sizing._depths.cache_clear()
+    size_fifos(design, None)
+    sizing._depths.cache_clear()
+    deepest = max(design.layers, key=lambda instance: instance.layer.queue_depth)
+    assert deepest.outputs[0] == design.layers[-1].inputs[1]
+    assert holds(design, fifo_depths(design), plan.cycles)
 
 
 def test_layers_that_keep_step_get_no_fifo():

@@ -7,9 +7,11 @@ layers out only removes constraints, so a critical cycle among some is one of th
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from finnlike.dataflow.design import Edge, Partition
+from finnlike.dataflow.steps import Steps
 from finnlike.plan.fifos.insertion import FifoFactory
 from finnlike.timing.actors import Actor, ActorGraph, Connection
 
@@ -99,6 +101,15 @@ class BufferedPartition:
         """Whether a region takes too long to solve for every beat of a depth to be tried."""
         beats = sum(min(buffer.beats, _SIMULATED_BEATS) for buffer in self.buffers_in(region))
         return beats > _DEAR_STREAMS * _SIMULATED_BEATS
+
+    def waits_its_turn(self, buffer: Buffer) -> bool:
+        """Whether its reader takes all of a frame from one input before it starts on another."""
+        assert buffer.edge.sink
+        reader = buffer.edge.sink.instance
+        reads = reader.layer.schedule(reader.folding).reads if len(reader.inputs) > 1 else ()
+        spans = [(read.machine, Steps.of(read.steps)) for read in reads]
+        pairs = pairwise(spans)
+        return any(m == n and a.last < b.first for (m, a), (n, b) in pairs)
 
     def blocking_cycle(self, region: Region, changes: Depths | None = None) -> BlockingCycle | None:
         """What keeps a region from the period, were the buffers in `changes` to be that deep."""

@@ -38,7 +38,8 @@ def trim_coarsely(graph: BufferedPartition, work: Progress) -> None:
     for buffer in graph.buffers:
         if buffer.depth == UNBOUNDED:
             buffer.depth = _ample_depth(steady, buffer, graph.period)
-    ample = {buffer: buffer.depth for buffer in graph.buffers if buffer.depth > _SHALLOW}
+    # With no cycle known, a buffer has no few layers among which to be tried.
+    ample = {b: b.depth for b in graph.buffers if b.depth > _SHALLOW and b.critical_layers}
     dearest_first = sorted(ample, key=lambda b: graph.cost(b, b.depth), reverse=True)
     for buffer in work.over(dearest_first, worth=1):
         _lower(graph, buffer, failing=0)

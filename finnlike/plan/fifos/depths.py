@@ -46,6 +46,9 @@ def minimise_depths(graph: BufferedPartition) -> None:
             work.advance(1 / len(nearby))
         if graph.is_dear(graph.whole):  # these cuts would else each cost a round on the whole
             cut_ready_paths(graph)
+            # So would finding that a branch which waits for its turn must be stored at its end.
+            for buffer in filter(graph.waits_its_turn, graph.buffers):
+                buffer.depth, buffer.critical_layers = UNBOUNDED, frozenset()
         _grow(graph, nearby)
         work.done = 2
         if graph.is_dear(graph.whole) and graph.has_joins:
