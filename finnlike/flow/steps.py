@@ -32,7 +32,7 @@ from finnlike.flow.outputs import wanted_outputs
 from finnlike.frontend.bounds import propagate_bounds
 from finnlike.frontend.read.outputs import check_names, mark_outputs
 from finnlike.frontend.read.state import mark_state
-from finnlike.frontend.streamline.hardware_outputs import saturation_warnings
+from finnlike.frontend.streamline.cautions import cautions
 from finnlike.graph.graph import Node
 from finnlike.graph.transform import apply
 from finnlike.layers.recurrence import with_bodies
@@ -92,7 +92,7 @@ def step_streamline(model: ModelWrapper, cfg: DataflowBuildConfig) -> ModelWrapp
     model = source.with_origin(deepcopy(writable.mark_weights(model, cfg)), origin)
     source.keep_tidy(model, cfg)  # again, since a custom step may have changed the network
     model = apply(model, frontend.Streamline())
-    for warning in saturation_warnings(model):
+    for warning in cautions(model):
         log.warning("%s", warning)
     return model
 

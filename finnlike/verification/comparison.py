@@ -21,7 +21,8 @@ from finnlike.graph.parts import Part, parts_of
 from finnlike.graph.types import Array
 from finnlike.layers.recurrence import with_bodies
 from finnlike.progress import Progress
-from finnlike.verification.float_error import EXACT, ROUNDING, ErrorBounds, is_short
+from finnlike.verification.float32 import ROUNDING
+from finnlike.verification.float_error import EXACT, ErrorBounds, is_short
 from finnlike.verification.loops import ScanSteps, body_prefix, has_quantizers
 from finnlike.verification.reference import Reference
 from finnlike.verification.stage import stage_results
@@ -137,6 +138,7 @@ class Comparison:
         self.reference, self._encodings, self._carried = reference, encodings, carried
         source = reference.graph
         self._used = {*source.outputs, *source.consumers()}
+        self._exponentials = {node.outputs[0] for node in source.nodes if node.op_type == "Exp"}
         self._last_reader = {name: node for node in source.nodes for name in node.reads}
 
     def differences(
@@ -217,11 +219,19 @@ class Comparison:
                 frame.errors[name] = forms[-1].noise
             else:
                 self.compared.add(name)
-                frame.source[name] = _without_masked_rows(node, frame.source[name], forms[0])
+                if forms[0].stream and self._is_softmax(node):
+                    # Its NaN are the rows of nothing but -inf. The build warns that these give 0.
+                    frame.source[name] = np.nan_to_num(frame.source[name])
                 judged = (self._judge(frame, node, quantizer, name, form) for form in forms)
                 if differences := list(filter(None, judged)):
                     yield min(differences, key=lambda difference: difference.tie)
                 self._continue_from(frame, name, forms, quantized=bool(quantizer))
+
+    def _is_softmax(self, node: Node) -> bool:
+        """Whether it is one, or the quotient of one that is written out."""
+        return node.op_type == "Softmax" or (
+            node.op_type in ("Div", "Mul") and not self._exponentials.isdisjoint(node.inputs)
+        )
 
     def _of_body(self, node: Node, frame: _FrameState) -> "Comparison | None":
         """The comparison of one step, for a Scan that the stage has in hardware."""
@@ -355,13 +365,6 @@ def _quantizer(node: Node, y: Array, unjudged: Mapping[str, Node]) -> Node | Non
                 return origin
     narrowed = node.op_type == "Cast" and y.dtype == np.float16
     return node if node.op_type in _DISCRETE or y.dtype.kind != "f" or narrowed else None
-
-
-def _without_masked_rows(node: Node, y: Array, observed: _Observed) -> Array:
-    """A Softmax of nothing but -inf is NaN in the source, and by design 0 in hardware."""
-    if node.op_type in ("Softmax", "Div") and observed.stream and y.dtype.kind == "f":
-        return np.where(np.isnan(y), y.dtype.type(0), y)
-    return y
 
 
 def _decoded(encoding: Encoding, stream: Array) -> _Observed:

@@ -17,6 +17,7 @@ import numpy as np
 from finnlike.errors import ModelError
 from finnlike.graph.graph import Node, reachable
 from finnlike.graph.types import Array
+from finnlike.verification.float32 import ROUNDING
 from finnlike.verification.norm_error import NORMS, norm_error
 from finnlike.verification.reference import Reference
 from finnlike.verification.softmax_error import (
@@ -27,8 +28,6 @@ from finnlike.verification.softmax_error import (
     softmax_bound,
 )
 
-#: The relative error of one float32 rounding.
-ROUNDING = 2.0**-24
 #: Operators that move, select or compare, and so round nothing.
 EXACT = frozenset(
     {

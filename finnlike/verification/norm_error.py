@@ -12,8 +12,8 @@ import numpy as np
 
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
+from finnlike.verification.float32 import ROUNDING
 
-_ROUNDING = 2.0**-24
 _CENTRED = ("LayerNormalization", "SkipLayerNormalization", "InstanceNormalization")
 #: onnxruntime's forms that add their first two inputs, and perhaps their last, before the norm.
 _SKIPPING = {"SkipLayerNormalization": 4, "SkipSimplifiedLayerNormalization": 3}
@@ -31,10 +31,10 @@ def norm_error(
     operands = [tensors[term].astype(np.float64) for term in terms if term]
     x = np.asarray(sum(operands))
     x_error = sum((errors[term] for term in terms if term), np.zeros(x.shape))
-    x_error += 2 * (len(operands) - 1) * _ROUNDING * sum(map(np.abs, operands))
+    x_error += 2 * (len(operands) - 1) * ROUNDING * sum(map(np.abs, operands))
     size = np.abs(tensors[name].astype(np.float64))
     if name != node.outputs[0]:  # the sum, or else a statistic, which only the host ever gives
-        return x_error if size.shape == x.shape else 4 * _ROUNDING * size
+        return x_error if size.shape == x.shape else 4 * ROUNDING * size
 
     by_channel = node.op_type == "InstanceNormalization"
     first = 2 if by_channel else node.attrs.get("axis", -1) % x.ndim
@@ -46,7 +46,7 @@ def norm_error(
         gain = gain.reshape(-1, *[1] * (x.ndim - first))
     elif gain.shape == (prod(x.shape[first:]),):
         gain = gain.reshape(x.shape[first:])
-    return np.asarray(gain * (y_error + 2 * _ROUNDING * y) + 2 * _ROUNDING * size)
+    return np.asarray(gain * (y_error + 2 * ROUNDING * y) + 2 * ROUNDING * size)
 
 
 def _normalized(
@@ -57,16 +57,16 @@ def _normalized(
     def mean(values: Array) -> Array:
         return np.asarray(values.mean(axis=tuple(range(first_axis, x.ndim)), keepdims=True))
 
-    of_a_mean = (4 + prod(x.shape[first_axis:]) / 2) * _ROUNDING
+    of_a_mean = (4 + prod(x.shape[first_axis:]) / 2) * ROUNDING
     deviation, error = np.abs(x), x_error
     if centred:
         deviation = np.abs(x - mean(x))
-        error = x_error + mean(x_error) + of_a_mean * mean(np.abs(x)) + _ROUNDING * deviation
+        error = x_error + mean(x_error) + of_a_mean * mean(np.abs(x)) + ROUNDING * deviation
     spread = mean(deviation**2) + epsilon
     spread_error = of_a_mean * spread + mean((2 * deviation + error) * error)
     least_spread = np.maximum(spread - spread_error, epsilon)
     y = deviation / np.sqrt(spread)
     # The root, its reciprocal and the product have a rounding each, and the spread may have erred.
-    greatest = (deviation + error) / np.sqrt(least_spread) * (1 + 4 * _ROUNDING)
-    least = (deviation - error) / np.sqrt(spread + spread_error) * (1 - 4 * _ROUNDING)
+    greatest = (deviation + error) / np.sqrt(least_spread) * (1 + 4 * ROUNDING)
+    least = (deviation - error) / np.sqrt(spread + spread_error) * (1 - 4 * ROUNDING)
     return y, np.maximum(greatest - y, y - least)

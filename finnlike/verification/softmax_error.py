@@ -10,8 +10,8 @@ import numpy as np
 
 from finnlike.graph.graph import Node
 from finnlike.graph.types import Array
+from finnlike.verification.float32 import ROUNDING
 
-_ROUNDING = 2.0**-24
 #: The roundings of an exponential, and of a reciprocal and a product together.
 _EXP_ROUNDINGS, _DIVISION_ROUNDINGS = 4, 4
 #: The least normal float32. A smaller result has lost its precision, or has been flushed to 0.
@@ -36,7 +36,7 @@ def softmax_bound(scores: Array, error: Array, axes: tuple[int, ...]) -> Array:
     below = x - x.max(axes, keepdims=True)
     is_rounded = below.astype(np.float32) != below
     # Each exponential is that of a score which is off by this much.
-    slack = error + _ROUNDING * (_EXP_ROUNDINGS - np.where(is_rounded, below, 0))
+    slack = error + ROUNDING * (_EXP_ROUNDINGS - np.where(is_rounded, below, 0))
     slack = np.where(np.isfinite(below), slack, 0)
     top = (below + slack).max(axes, keepdims=True)
     raised, lowered = (np.exp(below + way * slack - top) for way in (1, -1))
@@ -48,9 +48,9 @@ def softmax_bound(scores: Array, error: Array, axes: tuple[int, ...]) -> Array:
 
     # An addition errs by a rounding of the sum, or by all of a term that is smaller than that.
     count = x.size // top.size
-    of_sum = total(np.minimum(p, _ROUNDING)) - _ROUNDING
-    of_sum = np.minimum(of_sum, (4 + count / 2) * _ROUNDING)
-    bound = moved + p * (of_sum + _DIVISION_ROUNDINGS * _ROUNDING)
+    of_sum = total(np.minimum(p, ROUNDING)) - ROUNDING
+    of_sum = np.minimum(of_sum, (4 + count / 2) * ROUNDING)
+    bound = moved + p * (of_sum + _DIVISION_ROUNDINGS * ROUNDING)
 
     # A row of 2^k exact maxima, and of scores that underflow, has 2^-k for each of the first.
     is_maximum, maxima = below == 0, total(below == 0)
@@ -92,13 +92,13 @@ def attention_bound(node: Node, operands: Sequence[Array], errors: Sequence[Arra
     scale = node.attrs.get("scale", q.shape[-1] ** -0.5)
     scores = scale * q @ k.swapaxes(2, 3)
     # The scale may be applied to both operands, as its square root.
-    q_error += 4 * _ROUNDING * np.abs(q)
+    q_error += 4 * ROUNDING * np.abs(q)
     error = abs(scale) * _product_bound(q, q_error, k.swapaxes(2, 3), k_error.swapaxes(2, 3))
     for mask, mask_error in zip(operands[3:], errors[3:], strict=True):
         missing = [(0, 0)] * (mask.ndim - 1) + [(0, k.shape[2] - mask.shape[-1])]
         bias = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
         scores = scores + np.pad(bias, missing, constant_values=-np.inf)
-        error = error + mask_error + 2 * _ROUNDING * np.abs(scores)
+        error = error + mask_error + 2 * ROUNDING * np.abs(scores)
     if node.attrs.get("is_causal"):
         scores = np.where(np.tri(*scores.shape[-2:]), scores, -np.inf)
 
@@ -112,7 +112,7 @@ def attention_bound(node: Node, operands: Sequence[Array], errors: Sequence[Arra
 def _product_bound(a: Array, a_error: Array, b: Array, b_error: Array) -> Array:
     """That of a @ b, with the roundings that any sum of products is allowed."""
     terms = a.shape[-1]
-    a_error = a_error + (4 + min(terms, 3 * terms**0.5)) * _ROUNDING * np.abs(a)
+    a_error = a_error + (4 + min(terms, 3 * terms**0.5)) * ROUNDING * np.abs(a)
     return np.asarray(a_error @ np.abs(b) + np.abs(a) @ b_error)
 
 

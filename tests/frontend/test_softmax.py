@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from finnlike.frontend.read.inputs import InputSpec
+from finnlike.frontend.streamline.cautions import cautions
 from finnlike.frontend.streamline.walk import streamline
 from finnlike.graph.graph import Graph, Node
 from finnlike.verification.comparison import Comparison
@@ -243,7 +244,9 @@ def test_a_row_of_minus_infinity_gives_zeros(is_live, guard):
     if guard:
         p = net.Where(net.IsNaN(p) if guard == "IsNaN" else guard(net, x), 0.0, p)
     net.quant(p, 1 / 255, 8, signed=False)
-    (y,) = in_hardware(net).run(net.frames(1)[0]).values()
+    result = in_hardware(net)
+    assert len(list(cautions(result.model))) == (guard is None)
+    (y,) = result.run(net.frames(1)[0]).values()
     np.testing.assert_allclose(y.sum(axis=-1)[0], [[0, 1, 1, 1, 1, 1]] * 2, atol=0.02)
 
 
@@ -379,10 +382,10 @@ def test_onnxruntimes_quantized_softmax(opset, axis):
     in_hardware(net)
 
 
-@pytest.mark.parametrize("scale", [0.11, 0.173, 0.31, 0.057])
+@sampled(4, scale=[0.11, 0.173, 0.31, 0.057])
 def test_a_lone_visible_score_at_the_end_of_its_range(scale):
     net = Net()
-    probabilities(net, net.Where(CAUSAL, narrow(net, scale=scale), -np.inf), bits=12)
+    probabilities(net, net.Where(np.tril(CAUSAL, -1), narrow(net, scale=scale), -np.inf), bits=12)
     in_hardware(net, [{"x0": np.full((1, 2, 6, 6), -32, np.float32)}] * 2 + net.frames(2))
 
 

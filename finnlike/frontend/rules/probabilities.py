@@ -124,6 +124,11 @@ def _leads_to_a_quantizer(scope: Scope, node: Node) -> bool:
     )
 
 
+def is_guarded(scope: Scope, name: str) -> bool:
+    """Whether the source turns the NaN of this Softmax's result into 0."""
+    return any(is_nan_guard(scope, reader) for reader in scope.readers[name])
+
+
 def is_nan_guard(scope: Scope, node: Node) -> bool:
     """Whether it is Where(IsNaN(p), 0, p), for the result p of a Softmax."""
     if node.op_type != "Where":

@@ -40,6 +40,7 @@ class Scores(NamedTuple):
     codes: Value
     step: float
     table_size: int
+    #: Given only if all of a row may be -inf.
     floor: int | None
 
 
@@ -75,7 +76,7 @@ def score_codes(builder: LayerBuilder, rows: Masked, may_use_table: bool) -> Sco
     offset, lowest_visible = _with_gaps_closed(lines.offset, np.where(is_near, drops, gap), gap)
     codes = _on_step(builder, x, _Lines(lines.scale, offset), rows.bit, step, is_whole=size > 0)
     floor = None
-    if np.isinf(lines.offset).any():
+    if np.isinf(lines.offset).any(axis=0).all(axis=-1).any():
         floor = round((lowest_visible + least) / step) - int(_FLOOR_MARGIN / step)
         if floor > codes.tensor.dtype.hi:
             raise Refusal("all of its scores are masked")

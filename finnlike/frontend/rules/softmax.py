@@ -15,8 +15,9 @@ from finnlike.frontend.read.attention import obstacle
 from finnlike.frontend.read.softmax import ONE_AXIS_OPSET
 from finnlike.frontend.rules.masks import Masked, masked_value
 from finnlike.frontend.rules.pointwise import pointwise
-from finnlike.frontend.rules.probabilities import fraction_bits_needed, is_nan_guard
+from finnlike.frontend.rules.probabilities import fraction_bits_needed, is_guarded, is_nan_guard
 from finnlike.frontend.rules.scores import score_codes
+from finnlike.frontend.streamline.cautions import MAY_BE_NAN, caution
 from finnlike.frontend.streamline.expr import Apply, Scaled
 from finnlike.frontend.streamline.host_boundary import LayoutHint
 from finnlike.frontend.streamline.registry import rule
@@ -40,12 +41,15 @@ class _NearestExp(Op):
 
 @rule("Softmax", layout=LayoutHint.KEEPS_AXES)
 def softmax(scope: Scope, node: Node) -> Value:
-    builder, shape = scope.builder, scope.source.shape(node.outputs[0])
-    fraction_bits = fraction_bits_needed(scope, node.outputs[0])
+    builder, name = scope.builder, node.outputs[0]
+    fraction_bits = fraction_bits_needed(scope, name)
     x, axis = _with_one_row_axis(scope, node, masked_value(scope, node.inputs[0]))
     axes = [*(other for other in x.cases[0].stream_axes if other != axis), axis]
     rows = x.viewed(lambda value: value.transposed(axes))
     scores = score_codes(builder, rows, may_use_table=fraction_bits is None)
+    if scores.floor is not None and not is_guarded(scope, name):
+        text = f"If all of a row is masked, {node} gives NaN in the source and zeros in hardware."
+        caution(scope, MAY_BE_NAN + name, text)
 
     codes = builder.in_order(scores.codes)
     layer = LogSoftmax(
@@ -58,7 +62,7 @@ def softmax(scope: Scope, node: Node) -> Value:
         exponential = Exponential(y.shape, y.tensor.dtype, fraction_bits)
         y = builder.emit(exponential, [y], 0, 1 << fraction_bits, y.index)
         y = y.scaled(2.0**-fraction_bits, 0)
-    return y.transposed(inverse(axes)).reshaped(shape)
+    return y.transposed(inverse(axes)).reshaped(scope.source.shape(name))
 
 
 @rule("Attention")

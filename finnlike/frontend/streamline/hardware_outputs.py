@@ -1,15 +1,14 @@
 """Ends the hardware at the tensors that the config names, and rounds those that have a datatype."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from qonnx.core.modelwrapper import ModelWrapper
 
 from finnlike.dataflow.layer import Refusal
 from finnlike.errors import ConfigError
 from finnlike.frontend.rules.pointwise import pointwise
 from finnlike.frontend.streamline.builder import LayerBuilder
+from finnlike.frontend.streamline.cautions import MAY_SATURATE, caution
 from finnlike.frontend.streamline.expr import bounds
 from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.scope import Scope
@@ -20,9 +19,6 @@ from finnlike.graph.graph import QONNX_DOMAIN, Graph, Info, Node, reachable
 from finnlike.graph.types import IntType
 from finnlike.layers.requantize import Requantize
 from finnlike.runtime.quantizers import Grid
-
-#: Before a tensor's name: the metadata key of the warning that its datatype may saturate it.
-_WARNING_KEY = "finnlike.may_saturate."
 
 
 def nodes_left_to_host(tidy: Graph) -> dict[str, str]:
@@ -39,11 +35,6 @@ def nodes_left_to_host(tidy: Graph) -> dict[str, str]:
             follows |= dict.fromkeys(filter(None, node.outputs), end)
             reasons[node.name] = f"it follows '{end}', where hardware_outputs ends the hardware"
     return reasons
-
-
-def saturation_warnings(streamlined: ModelWrapper) -> Iterator[str]:
-    entries = streamlined.model.metadata_props
-    return (entry.value for entry in entries if entry.key.startswith(_WARNING_KEY))
 
 
 def end_hardware(scope: Scope, node: Node) -> None:
@@ -174,5 +165,4 @@ def _check_range(scope: Scope, name: str, datatype: str) -> None:
             f"{datatype} does not. Use {IntType.holding(*map(int, ends))}, or a wider type."
         )
     if text:
-        warning = f"hardware_outputs: in the worst case, '{name}' {text}"
-        scope.host.graph.metadata = scope.host.graph.metadata | {_WARNING_KEY + name: warning}
+        caution(scope, MAY_SATURATE + name, f"hardware_outputs: in the worst case, '{name}' {text}")
