@@ -84,3 +84,17 @@ def test_a_rotary_embedding_has_tables_that_all_heads_share(rotation, bits, zero
     assert tables and threshold_rows(result) <= 1
     assert all(x["factors"][0] <= TOKENS * WIDTH and x["biases"][0] == 1 for x in tables)
     assert max(x["factors"][1] for x in tables) <= 26 + bits
+
+
+@pytest.mark.parametrize("mode", ["ROUND", "HALF_UP", "HALF_DOWN", "FLOOR"])
+def test_a_rotation_by_no_angle_keeps_values_on_their_boundaries(mode):
+    net = Net()
+    x = net.Mul(net.input((1, HEADS, TOKENS, WIDTH), "INT6"), 0.125)
+    net.quant(by_halves(net, x), 0.75, 4, mode=mode)
+    frame = {"x0": np.resize(np.float32([3, 9, -3, 15, -9]), net[x].shape)}
+    first_token = built(net, ties=True, frames=[frame]).run(frame)[net.nodes[-1].outputs[0]][
+        0, :, 0
+    ]
+    rounded = {"ROUND": [0, 2, 0, 2, -2], "HALF_UP": [1, 2, -1, 3, -2]}
+    rounded |= {"HALF_DOWN": [0, 1, 0, 2, -1], "FLOOR": [0, 1, -1, 2, -2]}
+    np.testing.assert_array_equal(first_token[0, :5], 0.75 * np.array(rounded[mode]))

@@ -10,17 +10,20 @@ import numpy as np
 from finnlike.frontend.numerics.linear import Line
 from finnlike.frontend.rules.arithmetic import add_streams, aligned
 from finnlike.frontend.streamline.builder import LayerBuilder
-from finnlike.frontend.streamline.expr import CANCELLED, unbroadcast
+from finnlike.frontend.streamline.expr import CANCELLED
 from finnlike.frontend.streamline.scope import Scope
 from finnlike.frontend.streamline.value import Value
 from finnlike.graph.elementwise import quantizer_grid
-from finnlike.graph.graph import Node
+from finnlike.graph.graph import Graph, Node
+from finnlike.graph.types import Array
 
 _VIEWS = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Identity"}
 _TO_NEAREST = ("ROUND", "HALF_EVEN", "HALF_UP", "HALF_DOWN")
 #: The sum may err by this share of the least size at which the quantizer's result changes, and by
 #: this share of its greatest term. That is two of float32's roundings.
 _ERROR = 2.0**-23
+#: The source may multiply by a gain of so few bits with no error, and land exactly on a boundary.
+_SHORT_GAIN_BITS = 16
 
 
 def rotated(scope: Scope, node: Node, a: Value, b: Value) -> Value | None:
@@ -35,13 +38,21 @@ def rotated(scope: Scope, node: Node, a: Value, b: Value) -> Value | None:
         builder.rescaled(x, 1, -zero_point).scaled(line.scale, 0)
         for x, line, zero_point in zip((a, b), lines, zero_points, strict=True)
     )
-    # Each gain is rounded by up to half a unit, and its code multiplies that.
-    codes = sum(max(-x.lo, x.hi) for x in (a, b))
-    greatest_gain = max(np.abs(line.scale).max() for line in lines)
-    coarsest = _ERROR * min(step / codes, greatest_gain)
-    unit = step * 2.0 ** np.floor(np.log2(coarsest / step))
+    gains = np.concatenate([line.scale.ravel() for line in lines])
+    unit = _unit(gains, step, codes=sum(max(-x.lo, x.hi, 1) for x in (a, b)))
     a, b = (_in_units(builder, x, unit) for x in aligned(builder, a, b))
     return add_streams(builder, a, b, subtract=node.op_type == "Sub").scaled(unit, 0)
+
+
+def _unit(gains: Array, step: float, codes: int) -> float:
+    """Each gain is rounded by up to half of this, and codes of that total size multiply the errors.
+
+    It is a binary fraction of the step, or of 1 if that keeps some gains exact.
+    """
+    coarsest = _ERROR * min(step / codes, np.abs(gains).max())
+    fractions, _ = np.frexp(gains[gains != 0])
+    base = 1 if np.any(np.ldexp(fractions, _SHORT_GAIN_BITS) % 1 == 0) else step
+    return float(base * 2.0 ** np.floor(np.log2(coarsest / base)))
 
 
 def _in_units(builder: LayerBuilder, x: Value, unit: float) -> Value:
@@ -58,31 +69,28 @@ def _zero_point(line: Line) -> int | None:
 
 
 def _next_step(scope: Scope, name: str) -> float | None:
-    """The step of the quantizer that alone reads the tensor, in the tensor's own terms.
-
-    None unless it has one step, and its boundaries lie half-way between multiples of that.
-    """
+    """The step of the quantizer that alone reads the tensor, in the tensor's own terms."""
     source, gain = scope.source, 1.0
     while len(scope.readers[name]) == 1 and name not in source.outputs:
         (node,) = scope.readers[name]
-        if node.op_type in ("Quant", "QuantizeLinear"):
-            grid = quantizer_grid(node, source)
-            scale, zero = source.operand(node, 1), source.operand(node, 2)
-            is_even = grid and not grid.bipolar and grid.mantissa_bits is None
-            to_nearest = node.attrs.get("rounding_mode", "ROUND").upper() in _TO_NEAREST
-            if not (is_even and to_nearest) or scale is None or unbroadcast(scale).ndim:
-                return None
-            is_off_grid = node.op_type == "Quant" and zero is not None and np.any(zero % 1)
-            return None if is_off_grid else abs(float(scale.flat[0]) / gain)
-        factor = source.operand(node, 1)
-        if (
-            node.op_type in ("Mul", "Div")
-            and factor is not None
-            and factor.size == 1
-            and factor.all()
-        ):
-            gain *= factor.item() if node.op_type == "Mul" else 1 / factor.item()
+        operand = source.operand(node, 1)
+        number = operand.item() if operand is not None and operand.size == 1 else 0
+        if number and node.op_type in ("Quant", "QuantizeLinear"):
+            return abs(number / gain) if _has_boundaries_half_way(node, source) else None
+        if number and node.op_type in ("Mul", "Div"):
+            gain *= number if node.op_type == "Mul" else 1 / number
         elif node.op_type not in _VIEWS:
             return None
         name = node.outputs[0]
     return None
+
+
+def _has_boundaries_half_way(quantizer: Node, source: Graph) -> bool:
+    """Whether they lie half-way between multiples of its scale, so that none is near zero."""
+    grid = quantizer_grid(quantizer, source)
+    if grid is None or grid.bipolar or grid.mantissa_bits is not None:
+        return False
+    if quantizer.op_type == "QuantizeLinear":
+        return True
+    to_nearest = quantizer.attrs.get("rounding_mode", "ROUND").upper() in _TO_NEAREST
+    return to_nearest and not np.any(source.constants[quantizer.inputs[2]] % 1)
