@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from finnlike.dataflow.module import Bits, Parameter
 from finnlike.devices import Family, Resources, logic_cost, memory_cost
-from finnlike.devices.delay import Logic, Paths, fanout, memory_read
+from finnlike.devices.delay import Paths, memory_read
 from finnlike.intmath import ceil_div, clog2
 from finnlike.layers.parts.fitted import Parts
 from finnlike.layers.parts.loop_nest import LoopNest
@@ -77,8 +77,8 @@ class OperandBuffer(NamedTuple):
         return LoopNest(*zip(*loops or [(1, 0)], strict=True))
 
     def paths(self) -> Paths:
-        read = memory_read(self.banks * self.width, HALVES * self.words, self.style)
-        return {"buffer's read": read, "buffer's write": Logic(luts=2) + fanout(self.banks)}
+        """A write enable spreads no further than the read address."""
+        return {"buffer": memory_read(self.banks * self.width, HALVES * self.words, self.style)}
 
     def parts(self, walk: LoopNest, family: Family) -> Parts:
         bank = memory_cost.ram(self.width, HALVES * self.words, self.style, family)
