@@ -26,6 +26,7 @@ from finnlike.layers.pool import Pool, Reduce
 from finnlike.layers.rearrange import rearrangement
 from finnlike.layers.requantize import Requantize
 from finnlike.layers.softmax import Exponential, LogSoftmax, table_size
+from finnlike.layers.state import State
 from finnlike.layers.thresholds import Thresholds
 from finnlike.layers.topk import TopK
 from finnlike.layers.window import Window
@@ -273,6 +274,12 @@ class Sampler:
     def fork(self):
         return self.fold(Fork((4, 16), self.activation(), self.in_turn(2, 3)), 64)
 
+    def state(self):
+        x, size = IntType(self.in_turn(8, 4), True), self.in_turn(16, 64, 24)
+        initial = self.rng.integers(x.lo, x.hi, size) if self.number > 3 else np.array(0)
+        layer = State((1, size), x, x, initial, self.in_turn(0, 100, 8))
+        return layer, Folding(pe=self.in_turn(1, 4, 2, 8))
+
     def topk(self):
         layer = TopK((self.pick(10, 100),), IntType(self.pick(8, 16), True), self.in_turn(1, 1, 3))
         return self.fold(layer, 32)
@@ -317,6 +324,7 @@ COUNTS = {
     "exponential": 2,
     "normalize": 10,
     "fork": 2,
+    "state": 6,
     "lookup": 2,
     "select": 2,
     "pad": 2,
