@@ -6,6 +6,8 @@ Yosys can misread RTL that simulators accept, and drop a primitive's parameters 
 import pytest
 
 from finnlike.dataflow.folding import Folding
+from finnlike.graph.types import IntType
+from finnlike.layers.normalize import Normalize
 from finnlike.sim.primitives import MODELS
 from tests.backend.netlist import write_netlist
 from tests.layers.bench import make_bench, random_cases
@@ -49,6 +51,13 @@ def test_cascades_batches_and_tables(family, tmp_path):
         (dense("INT4", "INT4", 7, 2), Folding(1, 3, res_type="table")),
     ]
     check(cases, family, tmp_path)
+
+
+@pytest.mark.slow
+def test_norms_in_dsp_blocks(tmp_path):
+    narrow = Normalize((2, 24), IntType(8, True), True, 0.011, 27)
+    wide = Normalize((1, 70), IntType(30, True), False, 3e9, 30)
+    check([(layer, Folding(res_type="dsp")) for layer in (narrow, wide)], "xc7", tmp_path)
 
 
 def test_the_ecp5s_carry_chain(tmp_path):

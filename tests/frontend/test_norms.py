@@ -11,6 +11,7 @@ from finnlike.graph.graph import Node
 from finnlike.graph.runtime import run_node
 from finnlike.layers.parts import row_scale
 from tests.flow.helpers import Project
+from tests.networks.check import check_rtl
 from tests.networks.net import Built, Net, built
 
 WIDTH = 12
@@ -287,6 +288,13 @@ def test_a_residual_stream_of_twelve_blocks_does_not_grow(name):
     result = built(net, ties=True, frames=net.frames(1))
     sums = [i.layer.y_type.bits for i in result.design.layers if "Combine" in i.name]
     assert len(sums) == 24 and max(sums[12:]) <= max(sums[:12]) + 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["pre-norm, RMS", "post-norm"])
+def test_a_residual_stream_in_rtl(name):
+    net = stack(name, 2)
+    check_rtl(Built(net.model()), net.frames(), seed=1)
 
 
 @pytest.mark.slow

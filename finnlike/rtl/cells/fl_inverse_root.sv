@@ -62,12 +62,13 @@ module fl_inverse_root #(
   // Its reciprocal. The remainder starts from the dividend's one bit that is set.
   localparam int STAGES = BITS / SPACING + 1, HELD_BITS = TAG_BITS + SHIFT_BITS;
   localparam int WIDTH = HELD_BITS + BITS + BITS + (BITS + 1);
+  localparam logic [BITS:0] DIVIDEND = (BITS + 1)'(1) << (BITS - 2);
   wire [STAGES*WIDTH-1:0] state, next;
   wire [2*BITS:0] leftovers;
 
   fl_iterations #(.WIDTH(WIDTH), .STEPS(BITS), .SPACING(SPACING)) divisions (
     .clk, .start(root_done),
-    .first({tag_and_shift, BITS'(0), full_root, (BITS + 1)'(1) << (BITS - 2)}),
+    .first({tag_and_shift, BITS'(0), full_root, DIVIDEND}),
     .state, .next, .done(), .result({late_tag, shift, mantissa, leftovers}));
 
   for (genvar s = 0; s < STAGES; s++) begin : gen_division_step
