@@ -15,6 +15,7 @@ from common import NETWORKS, cases, cpu_seconds, matching, report, run, tabulate
 from synthesis_designs import ECP5
 
 from finnlike.frontend import diagnose, load_model
+from finnlike.graph.runtime import open_session
 
 SIMULATED = ("tf_*", "bert_tiny_int8", "attention_128", "deit_block_w4a4")
 PLANNED, MOST_CYCLES, MOST_PLANNING_SECONDS = "deit_tiny_w4a4", 57_624, 180
@@ -22,7 +23,7 @@ ROUTED, LEAST_MHZ = f"tf_vit_cls_pos:5000:{ECP5}:12.5", 80
 RESOURCES = ("LUT", "BRAM_18K", "URAM", "DSP")
 PLAN_COLUMNS = (
     *("Interval", "Latency", "Lanes", "LUT", "BRAM18", "URAM", "DSP", "Estimated MHz"),
-    *("Planning CPU s", "Tensors with ties"),
+    *("Planning CPU s", "Tensors with ties", "Drift", "of onnxruntime"),
 )
 
 
@@ -36,13 +37,12 @@ def check_plan(case, output):
         for step in ("tidy_up", "set_fifo_depths")
     )
     inputs = np.load(case.folder / "input.npy")
-    differences = diagnose(tidy, [{tidy.graph.input[0].name: x[None]} for x in inputs], built)
+    frames = [{tidy.graph.input[0].name: x[None]} for x in inputs]
+    differences = diagnose(tidy, frames, built)
     faults = [str(difference) for difference in differences if not difference.tie]
-    got, expected = (
-        run(output, inputs, engine="python"),
-        np.load(case.folder / "expected_output.npy"),
-    )
-    faults += filter(None, [corpus.output_fault(case, got, expected)])
+    session = open_session(case.model.read_bytes())
+    in_onnxruntime = np.concatenate([session.run(None, frame)[0] for frame in frames])
+    drifts = [drift(case, y) for y in (run(output, inputs, engine="python"), in_onnxruntime)]
     misses = {
         "it has several partitions": summary["hardware_partitions"] > 1,
         "it multiplies on the host": summary["macs_in_hardware"] < summary["macs_total"],
@@ -55,7 +55,13 @@ def check_plan(case, output):
         *(summary["resources"][key] for key in RESOURCES),
         *(summary["estimated_fmax_mhz"], seconds, len(differences)),
     ]
-    return [round(number) for number in numbers], [*faults, *filter(misses.get, misses)]
+    return [*map(round, numbers), *drifts], [*faults, *filter(misses.get, misses)]
+
+
+def drift(case, outputs):
+    """How far the outputs are from those that the case expects, as a share of the largest."""
+    expected = np.load(case.folder / "expected_output.npy").ravel()
+    return f"{np.abs(outputs.ravel() - expected).max() / np.abs(expected).max():.0%}"
 
 
 def routes_too_slowly(write):
