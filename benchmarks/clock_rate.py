@@ -24,7 +24,7 @@ DESIGNS = (
     "jet_tagging_w6a6:200000",
     "lenet_mnist_w4a4:1000",
     "lenet_mnist_ort_int8:300",
-    "vgg10_radioml_w4a4:100",
+    "seed_views:50000",
     "seed_double_conv:20000",
     "seed_conv1x1_int8:200",
 )

@@ -1,7 +1,7 @@
 """Fits each family's delays to nextpnr, and rewrites finnlike/devices/families/*.delays.json.
 
-The samples are seeded layers and the demo's network, so every design of the corpus is a fair test:
-clock_rate.py makes it. Run this after changing the RTL or a layer's `paths`.
+The samples are seeded layers, seeded networks and the demo's, so every design of the corpus is a
+fair test: clock_rate.py makes it. Run this after changing the RTL or a layer's `paths`.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from fit_costs import instance_of
+from fit_networks import CLASSIFIERS
 from fit_samples import samples
 
 from finnlike.backend.synth.out_of_context import route
@@ -39,16 +40,25 @@ PRIORS = {
     "ecp5": (1.3, 0.9, 1.5, 0.04, 1.2, 5.3, 4.0, 3.8, 0.06, 0.06),
 }
 #: An unknown that is e times its prior weighs as much as a sample that is off by this share.
-PRIOR_WEIGHT = 0.15
+#: One placement scatters by about 13%, and a prior is good to about a third.
+PRIOR_WEIGHT = 0.4
 #: A carry has wires of its own, so its cell's delay is exact, and the fit may hardly move it.
-PRIOR_WEIGHTS = np.array([10 if name == "carry_bits" else PRIOR_WEIGHT for name in UNKNOWNS])
-ROUNDS, STEP = 200, 0.1
+#: `spread` is used far beyond the samples' fanouts, so it must not take up their noise.
+FIRMER_PRIORS = {"carry_bits": 10, "spread": 1}
+PRIOR_WEIGHTS = np.array([FIRMER_PRIORS.get(name, PRIOR_WEIGHT) for name in UNKNOWNS])
+ROUNDS, STEP = 100, 0.1
+#: The fit starts from so many points around the priors, each off by about this share.
+STARTS, START_SPREAD = 12, 0.3
 
 #: The layers of fit_samples.py that are routed: by kind, the first so many that are small.
 LAYERS = {"matrix_vector": 3, "window": 2, "requantize": 2, "pool": 1, "topk": 1}
 SMALL_LUTS = 450
+#: Families whose clock one long wire often sets, so that their fit needs many whole designs.
+NOISY_PLACERS = ("xc7",)
 DEMO = Path(__file__).parents[1] / "build_configs" / "digits" / "model.onnx"
-DEMO_FPS = (3_000, 30_000)
+DEMO_CYCLES = (33_333, 3_333)
+#: Networks are planned for a slow clock, so that the delays being fitted do not change the plan.
+SLOW_NS = 100
 
 
 def deep_logic():
@@ -65,6 +75,12 @@ def deep_logic():
     yield product, Folding(res_type="dsp")
 
 
+def wide_net():
+    """Binary weights in LUTs, whose address has many hundreds of loads."""
+    signs = np.random.default_rng(0).choice([-1, 1], (1, 384, 128))
+    return MatrixVector((), IntType(1), (0, 1), signs, xnor=True), Folding(2, 384)
+
+
 def is_small(sample):
     layer, folding = sample
     return layer.cost(folding, REFERENCE_DEVICE).lut < SMALL_LUTS
@@ -76,13 +92,12 @@ def seeded_layers():
         yield from islice(filter(is_small, lut_styles), count)
 
 
-def demo(fps, device):
-    """It is planned for a slow clock, so that the delays being fitted do not change the plan."""
+def planned(model, cycles, device):
     with tempfile.TemporaryDirectory() as folder:
-        config = DataflowBuildConfig(folder, fpga_part=device.part, synth_clk_period_ns=100)
-        config.target_fps, config.resource_budget = fps / 10, {"DSP": 0}
+        config = DataflowBuildConfig(folder, fpga_part=device.part, synth_clk_period_ns=SLOW_NS)
+        config.target_fps, config.resource_budget = 1e9 / (SLOW_NS * cycles), {"DSP": 0}
         config.generate_outputs, config.verify_steps = ["stitched_ip"], []
-        build(DEMO, config, quiet=True)
+        build(model, config, quiet=True)
         return Design(load_model(Path(folder) / "model" / "final.onnx")).partitions[0]
 
 
@@ -100,12 +115,16 @@ def alone(layer, folding):
 
 
 def designs(device):
-    for layer, folding in (*deep_logic(), *seeded_layers()):
+    for layer, folding in (*deep_logic(), wide_net(), *seeded_layers()):
         if folding.res_type == "dsp" and not device.traits.routing.times_dsps:
             continue
         yield type(layer).__name__, alone(layer, folding)
-    for fps in DEMO_FPS:
-        yield f"demo at {fps:,} fps", demo(fps, device)
+    for cycles in DEMO_CYCLES:
+        yield f"demo at {cycles:,} cycles", planned(DEMO, cycles, device)
+    for network in CLASSIFIERS if device.family in NOISY_PLACERS else ():
+        with tempfile.TemporaryDirectory() as folder:
+            model = network.save(Path(folder) / "model.onnx")
+            yield str(network), planned(model, network.cycles, device)
 
 
 def described(partition, device):
@@ -123,18 +142,26 @@ def periods(unknowns, descriptions):
 
 
 def fit(descriptions, routed_ns, priors):
-    """Least squares on the logarithms, by damped Gauss-Newton steps from the priors."""
+    """Least squares on the clock's relative errors, by damped Gauss-Newton steps.
+
+    A design's longest path changes with the delays, so there are local minima. The best counts.
+    """
 
     def residuals(logs):
-        errors = np.log(periods(priors * np.exp(logs), descriptions) / routed_ns)
+        errors = routed_ns / periods(priors * np.exp(logs), descriptions) - 1
         return np.append(errors, PRIOR_WEIGHTS * logs)
 
-    logs, nudges = np.zeros(len(priors)), 1e-4 * np.eye(len(priors))
-    for _ in range(ROUNDS):
-        now = residuals(logs)
-        slopes = np.array([residuals(logs + nudge) - now for nudge in nudges]).T / 1e-4
-        logs -= STEP * np.linalg.lstsq(slopes, now, rcond=None)[0]
-    return (priors * np.exp(logs)).round(3)
+    def descend(logs):
+        nudges = 1e-4 * np.eye(len(priors))
+        for _ in range(ROUNDS):
+            now = residuals(logs)
+            slopes = np.array([residuals(logs + nudge) - now for nudge in nudges]).T / 1e-4
+            logs = logs - STEP * np.linalg.lstsq(slopes, now, rcond=None)[0]
+        return logs
+
+    starts = np.random.default_rng(0).normal(0, START_SPREAD, (STARTS, len(priors)))
+    best = min(map(descend, starts), key=lambda logs: np.linalg.norm(residuals(logs)))
+    return (priors * np.exp(best)).round(3)
 
 
 def fit_family(name):
