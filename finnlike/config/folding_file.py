@@ -89,10 +89,13 @@ class FoldingFile:
         own_entry = self._file.by_name.get(instance.name, {})
         if PIPELINING.key not in attributes and _is_complete(own_entry, instance.layer):
             pins[PIPELINING.name] = 0
-        if own_entry.get("runtime_writeable_weights") and instance not in self._design.layers:
+        is_run_time = (
+            own_entry.get("runtime_writeable_weights") or own_entry.get("mem_mode") == "external"
+        )
+        if is_run_time and instance not in self._design.layers:
             raise ConfigError(
                 f"{instance.name} is part of a loop, whose parameters are all in the bitstream. "
-                "Leave runtime_writeable_weights off for it."
+                "Remove its runtime_writeable_weights or mem_mode."
             )
         if attributes.get("mem_mode") == "external":
             if _can_stream(instance.layer):

@@ -79,15 +79,15 @@ class KeptState:
         def sources(name: str) -> list[str]:
             return [self._nexts[name]] if name in self._nexts else _reads(scope, name)
 
-        reasons = {node.name: node.reason for node in scope.host.graph.nodes}
+        on_host = [node for node in scope.host.graph.nodes if node.name in refused]
         for given_name, name in zip(self._given_names, self._nexts, strict=True):
-            for tensor in reachable([name], sources):
-                node = scope.producers.get(tensor)
-                if node and node.name in refused and name in reachable([tensor], sources):
+            earlier = set(reachable([name], sources))
+            for node in (node for node in on_host if not earlier.isdisjoint(node.outputs)):
+                if name in reachable(node.reads, sources):
                     raise ConfigError(
                         f"state: '{given_name}' cannot stay on the chip, since it passes through "
-                        f"{node}, which runs on the host: {reasons[node.name]}. Change that node, "
-                        "or leave the state to the host by removing it from the key."
+                        f"{node}, which runs on the host: {node.reason}. Change that node, or "
+                        "leave the state to the host by removing it from the key."
                     )
 
 

@@ -35,7 +35,7 @@ from finnlike.progress import Progress
 
 #: The ratio between two limits on the ladder.
 _RUNG = 2**0.25
-#: No design is sought with more MAC lanes than one for this many of the capacity's LUTs.
+#: The fastest design is sought with at most one MAC lane for this many of the capacity's LUTs.
 _LUTS_PER_LANE = 2
 #: About what a MAC lane takes, and the ratio between two prices of latency that are tried.
 _LANE_LUTS, _PRICE_STEP = 20, 4
@@ -81,6 +81,7 @@ class LoopSpace(FoldingSpace):
     ) -> None:
         super().__init__(instance, pins.get(instance.name, {}), goal)
         self._steps, self._goal, self._loop = layer.steps, goal, layer.opened()
+        self._has_only_a_rate = isinstance(goal.cycles, int) and not goal.latency
         self._loop.remove_glue()
         self._in_turn = self._on_cycles()
         self._macs_in_turn = sum(i.layer.macs for i in compress(self._loop.layers, self._in_turn))
@@ -94,7 +95,7 @@ class LoopSpace(FoldingSpace):
         self.candidates = []
         self._add(len(self._ladder) - 1, _IDLE * self._ladder[-1])
         # `min_cycles` is that of the fastest so far, so it must know of the goal's rate.
-        self.within(goal.cycles if isinstance(goal.cycles, int) and not goal.latency else 1)
+        self.within(int(goal.cycles or 1) if self._has_only_a_rate else 1)
 
     def _on_cycles(self) -> list[bool]:
         on_cycles = {i for cycle in cycles_among(self._loop.layers) for i in cycle}
@@ -117,7 +118,8 @@ class LoopSpace(FoldingSpace):
     def _limits(self, macs: int) -> list[int]:
         """The ladder, from the fewest cycles that the layers allow to the most that they take."""
         luts = self._goal.capacity.lut
-        fits = ceil(macs * _LUTS_PER_LANE / max(luts, 1)) if isfinite(luts) else 1
+        must_fit = isfinite(luts) and not self._has_only_a_rate
+        fits = ceil(macs * _LUTS_PER_LANE / max(luts, 1)) if must_fit else 1
         most = self._search.max_cycles
         fewest = min(max(fits, *(space.min_cycles for space in self._search.spaces)), most)
         rungs = range(ceil(log(most / fewest, _RUNG)))
