@@ -17,6 +17,7 @@ import figures
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import finnlike  # noqa: F401  (turns telemetry off before qonnx loads onnxruntime)
+from tests.networks.cells import cell_verdict
 from tests.networks.check import check_rtl
 from tests.networks.encoders import random_encoder
 from tests.networks.ends import verdict_with_an_end
@@ -35,6 +36,8 @@ DRAWS = {
 def tried(seed: int, rtl: bool, draw: str, ends: bool) -> tuple[Verdict, set[str]]:
     features: set[str] = set()
     try:
+        if draw == "cells":
+            return cell_verdict(seed, check_rtl if rtl else None)
         source, frames, features = DRAWS[draw](seed)
         judge = verdict_with_an_end if ends else verdict_on
         return judge(source, frames, seed, check_rtl if rtl else None), features
@@ -63,7 +66,11 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--rtl", action="store_true", help="also simulate each network's RTL")
     parser.set_defaults(draw="harsh")
-    for draw, what in (("plain", "larger, more ordinary networks"), ("encoders", "transformers")):
+    for draw, what in (
+        ("plain", "larger, more ordinary networks"),
+        ("encoders", "transformers"),
+        ("cells", "recurrent cells"),
+    ):
         parser.add_argument(
             f"--{draw}", dest="draw", action="store_const", const=draw, help=f"draw {what}"
         )
@@ -87,6 +94,8 @@ def main() -> int:
     name = "random-rtl" if options.rtl else "random-integer"
     if options.draw == "encoders":
         name = "random-encoders-rtl" if options.rtl else "random-encoders"
+    elif options.draw == "cells":
+        name = "random-cells-rtl" if options.rtl else "random-cells"
     with figures.Table(name, columns, options.write, text_columns=0) as table:
         table.add(options.count, *(len(seeds[outcome]) for outcome in OUTCOMES), on_host.total())
     return int(bool(seeds["WRONG"] or seeds["ERROR"]))
