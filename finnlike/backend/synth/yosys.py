@@ -18,6 +18,9 @@ from finnlike.tools.programs import run_tool, tool_version
 
 #: Records a flattened module's name, and is no hardware.
 _SCOPE_CELL = "$scopeinfo"
+#: The library connects every port at its own width. So where Yosys resizes one inside a library
+#: module, it has misread an expression, and would go on to map the wrong logic.
+_STOP_IF_MISREAD = 'logger -werror "Resizing cell port (.paramod(.[0-9a-f]+)?.)?fl_"'
 
 
 def yosys_flow(family: str) -> YosysFlow:
@@ -42,7 +45,7 @@ def run_script(design: Path, script: Sequence[str], filelist: str = "filelist_sy
     sources = (design / filelist).read_text().split()
     names = [*sources, *sorted(f"mem/{path.name}" for path in design.glob("mem/*"))]
     files = {name: (design / name).read_text() for name in names}
-    return _run(files, [f"read_verilog -sv -defer {' '.join(sources)}", *script])
+    return _run(files, [_STOP_IF_MISREAD, f"read_verilog -sv -defer {' '.join(sources)}", *script])
 
 
 def _run(files: Mapping[str, str], script: Sequence[str]) -> Path:

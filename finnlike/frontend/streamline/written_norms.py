@@ -37,7 +37,7 @@ _OPERATORS = {*_RESHAPES, *_REDUCTIONS, *_ARITHMETIC, "BatchNormalization"}
 
 
 class Spread(NamedTuple):
-    """What a norm takes the root of: max(the variance or the mean square, floor) + epsilon."""
+    """What a norm takes the root of: max(the variance or the mean square + epsilon, floor)."""
 
     centred: bool
     epsilon: float
@@ -316,11 +316,7 @@ def _computed(node: Node, operands: list[_Polynomial | None]) -> _Polynomial:
             return a.at_least(0)
         case "Max", [_Polynomial() as a, _Polynomial() as b]:
             return a.at_least(b.number) if a.axes else b.at_least(a.number)
-        case "Clip", [_Polynomial() as a, _Polynomial() as b] | [
-            _Polynomial() as a,
-            _Polynomial() as b,
-            None,
-        ]:
+        case "Clip", [_Polynomial() as a, _Polynomial() as b, *ceiling] if not any(ceiling):
             return a.at_least(b.number)
         case "Cast", [_Polynomial() as a]:
             _require(node.attrs["to"] in (TensorProto.FLOAT, TensorProto.DOUBLE))

@@ -69,15 +69,16 @@ module fl_adder_graph #(
       localparam bit IS_RESULT = v >= FIRST_RESULT;
       localparam int RESULT = IS_RESULT ? v - FIRST_RESULT : 0;
       localparam logic [BITS-1:0] OFFSET = IS_RESULT ? OFFSETS[RESULT*SUM_BITS +: BITS] : BITS'(0);
+      wire [BITS-1:0] a = BITS'(gen_value[A_VALUE].value << A_SHIFT) & A_USED;
+      wire [BITS-1:0] b = BITS'(gen_value[B_VALUE].value << B_SHIFT) & B_USED;
+      wire [BITS-1:0] c = BITS'(gen_value[C_VALUE].value << C_SHIFT) & C_USED;
       logic [BITS-1:0] next_sum, sum;
 
       // A result keeps a_gate low, which folds its offset into the adder's truth tables.
       fl_adder #(.BITS(BITS), .A_USED(A_USED | OFFSET), .B_USED(B_USED), .C_USED(C_USED),
                  .A_INVERT({BITS{A_INVERTED}}), .B_INVERT({BITS{B_INVERTED}}),
                  .C_INVERT({BITS{C_INVERTED}}), .A_DEFAULT(OFFSET)) adder (
-        .a(BITS'(gen_value[A_VALUE].value << A_SHIFT) & A_USED), .a_gate(!IS_RESULT),
-        .b(BITS'(gen_value[B_VALUE].value << B_SHIFT) & B_USED), .b_gate(1'b1),
-        .c(BITS'(gen_value[C_VALUE].value << C_SHIFT) & C_USED), .y(next_sum));
+        .a, .a_gate(!IS_RESULT), .b, .b_gate(1'b1), .c, .y(next_sum));
       if (HEIGHT % IN_SERIES == 0) begin : gen_register
         always_ff @(posedge clk) if (loads[LATENCY - 1 - HEIGHT / IN_SERIES]) sum <= next_sum;
       end else begin : gen_wire
