@@ -109,3 +109,21 @@ def test_another_precision_is_named():
     proto, _ = dense(np.float32, 23, precision=TensorProto.BFLOAT16)
     with pytest.raises(ModelError, match="divides as bfloat16"):
         Built(ModelWrapper(proto))
+
+
+@pytest.mark.parametrize("op_type", ["LayerNormalization", "RMSNormalization"])
+def test_a_norm_takes_its_input_rounded(op_type):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 8)).astype(np.float16)
+    nodes = [
+        node("QuantizeLinear", ["x", "scale", "z"], ["q"]),
+        node("DequantizeLinear", ["q", "scale", "z"], ["a"]),
+        node(op_type, ["a", "gain"], ["n"]),
+        node("QuantizeLinear", ["n", "scale", "z"], ["r"]),
+        node("DequantizeLinear", ["r", "scale", "z"], ["y"]),
+    ]
+    constants = {"scale": np.float16(0.031), "z": np.int8(3), "gain": x[0] / 4 + 1}
+    proto = model_of(nodes, x, constants, 23, TensorProto.FLOAT16)
+    result = Built(ModelWrapper(proto))
+    assert "Normalize" in result.kinds
+    np.testing.assert_array_equal(result.run({"x": x})["y"], in_onnxruntime(proto, x))

@@ -23,7 +23,10 @@ _SELECTING = {
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split"),
     *("Concat", "Gather", "GatherElements", "GatherND", "Expand", "Clip", "Max", "Min"),
 }
-_HAVE_HALF_KERNELS = {*_SELECTING, "QuantizeLinear", "DequantizeLinear", "Cast"}
+_HAVE_HALF_KERNELS = {
+    *_SELECTING,
+    *("QuantizeLinear", "DequantizeLinear", "Cast", "LayerNormalization", "RMSNormalization"),
+}
 #: Their results are never floats, whatever they read.
 _NOT_FLOAT = {
     *("QuantizeLinear", "QLinearMatMul", "Shape", "Size", "NonZero", "ArgMax", "ArgMin"),
