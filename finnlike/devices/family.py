@@ -69,6 +69,14 @@ class Pll(NamedTuple):
 Netlist = dict[str, Any]
 
 
+class Placer(NamedTuple):
+    """One of nextpnr's placers."""
+
+    options: tuple[str, ...] = ()
+    #: What it prints once it is clear that it will never settle.
+    stuck: str | None = None
+
+
 class RoutingFlow(NamedTuple):
     """How nextpnr routes a family's designs with no pins, to measure their clock rate."""
 
@@ -86,6 +94,8 @@ class RoutingFlow(NamedTuple):
     times_dsps: bool = True
     #: Whether synthesis goes on, and gives no Fmax, where this nextpnr is missing or fails.
     is_optional: bool = False
+    #: Each is tried if the one before it gets stuck.
+    placers: tuple[Placer, ...] = (Placer(),)
 
 
 class BitstreamFlow(NamedTuple):

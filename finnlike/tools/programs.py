@@ -24,6 +24,10 @@ _REAPER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -
 _FREE_MEMORY = "Allow it more, or run one program at a time with FINNLIKE_JOBS=1."
 
 
+class StuckError(BuildError):
+    """A program was stopped, since it had printed a sign that it would never end."""
+
+
 class _Jobs:
     """Programs that are stopped together, each with all that it has started."""
 
@@ -33,17 +37,24 @@ class _Jobs:
         self._lock = threading.Lock()
         self._reaper = _start(["/bin/sh", "-c", _REAPER], stdin=PIPE)
 
-    def run(self, command: Sequence[str | Path], folder: Path) -> tuple[int, str]:
-        """The program's exit status, and what it printed."""
+    def run(
+        self, command: Sequence[str | Path], folder: Path, stuck: str | None
+    ) -> tuple[int, str]:
+        """The program's exit status, and what it printed. It is killed if it prints `stuck`."""
         with self._lock:
             if self._stopped:
                 raise CancelledError
             process = _start(command, cwd=folder, stdin=DEVNULL)
             self._set_running(self._running | {process.pid})
-        output, _ = process.communicate()
+        lines = []
+        with process:
+            for line in process.stdout or ():
+                lines.append(line)
+                if stuck and stuck in line:
+                    os.killpg(process.pid, signal.SIGKILL)
         with self._lock:
             self._set_running(self._running - {process.pid})
-        return process.returncode, output
+        return process.returncode, "".join(lines)
 
     def stop(self) -> None:
         """Kills the programs that still run, and lets no more start."""
@@ -103,12 +114,17 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> lis
             pool.shutdown(cancel_futures=True)
 
 
-def run_tool(command: Sequence[str | Path], folder: Path, log: str | None = None) -> str:
+def run_tool(
+    command: Sequence[str | Path], folder: Path, log: str | None = None, stuck: str | None = None
+) -> str:
     """Runs the command in `folder`, and returns what it printed.
 
     If it fails, the error quotes from that and from `log`, a file that it writes in `folder`.
+    If it prints the text `stuck`, it is stopped with a StuckError.
     """
-    ((status, output),) = in_parallel(lambda only: _worker.jobs.run(only, folder), [command])
+    ((status, output),) = in_parallel(lambda only: _worker.jobs.run(only, folder, stuck), [command])
+    if stuck and stuck in output:
+        raise StuckError(f"{Path(command[0]).name} made no more progress, and was stopped.")
     if status:
         if log and (folder / log).exists():
             output = (folder / log).read_text(errors="replace")[-4000:] + output

@@ -25,6 +25,14 @@ def test_a_failure_is_reported_as_what_it_is(code, message, tmp_path):
         tools.run_tool(python(code), tmp_path)
 
 
+def test_a_program_that_goes_round_for_ever_is_stopped(tmp_path):
+    rounds = "import itertools\nfor n in itertools.{}: print(f'round {{n}}.')"
+    with pytest.raises(tools.StuckError, match="made no more progress"):
+        tools.run_tool(python(rounds.format("count()")), tmp_path, stuck="round 50.")
+    settles = python(rounds.format("islice(itertools.count(), 50)"))
+    assert tools.run_tool(settles, tmp_path, stuck="round 50.").endswith("round 49.\n")
+
+
 def test_a_failure_stops_the_programs_beside_it(tmp_path, monkeypatch):
     monkeypatch.setenv("FINNLIKE_JOBS", "2")
     sleeper = "import os, time; print(os.getpid(), file=open('new', 'w'), flush=True)\n"

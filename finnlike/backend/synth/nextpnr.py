@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from finnlike.backend.rtl.interfaces import CLOCK
 from finnlike.backend.synth import yosys
 from finnlike.backend.synth.critical_path import CriticalPath, critical_path
 from finnlike.devices import Device, Resources
-from finnlike.devices.family import BitstreamFlow, Netlist, RoutingFlow
+from finnlike.devices.family import BitstreamFlow, Netlist, Placer, RoutingFlow
 from finnlike.errors import BuildError, MissingToolError
 from finnlike.tools.cache import cached
 from finnlike.tools.catalog import YOSYS, Tool
-from finnlike.tools.programs import run_tool, tool_version
+from finnlike.tools.programs import StuckError, run_tool, tool_version
 
 _NETLIST, _REPORT, _LOG = "netlist.json", "report.json", "nextpnr.log"
 _ROUTED, _BITSTREAM = "routed.cfg", "packed.bit"
@@ -85,8 +86,7 @@ def route_out_of_context(
     if flow.adapt:
         flow.adapt(module, CLOCK)
     files = {_NETLIST: json.dumps(document)} | {path.name: path.read_text() for path in flow.files}
-    options = [*flow.part_options(device.part), *flow.options, "--freq", f"{mhz:g}"]
-    folder = _run(flow.nextpnr, [*options, "--seed", str(seed)], files)
+    folder = _run_placers(flow, device, ["--freq", f"{mhz:g}", "--seed", str(seed)], files)
     report = json.loads((folder / _REPORT).read_text())
     if len(report["fmax"]) != 1:
         raise BuildError("nextpnr found no path from a register to a register.")
@@ -98,6 +98,22 @@ def route_out_of_context(
         flow.lut_sites(folder, report),
         _version(flow.nextpnr),
     )
+
+
+def _run_placers(
+    flow: RoutingFlow, device: Device, goal: Sequence[str], files: Mapping[str, str]
+) -> Path:
+    """The result of the first of the flow's placers that settles."""
+
+    def run(placer: Placer) -> Path:
+        options = [*flow.part_options(device.part), *placer.options, *flow.options, *goal]
+        return _run(flow.nextpnr, options, files, stuck=placer.stuck)
+
+    *preferred, last = flow.placers
+    for placer in preferred:
+        with suppress(StuckError):
+            return run(placer)
+    return run(last)
 
 
 def make_bitstream(
@@ -131,6 +147,7 @@ def _run(
     options: Sequence[str],
     files: Mapping[str, str],
     finish: Callable[[Path], None] = lambda work: None,
+    stuck: str | None = None,
 ) -> Path:
     """The cache's folder with nextpnr's report and log, and all else that it and `finish` wrote."""
     program = nextpnr.require("Place and route")
@@ -139,7 +156,7 @@ def _run(
 
     def build(work: Path) -> None:
         write_files(work, files)
-        run_tool([program, *arguments], work)
+        run_tool([program, *arguments], work, stuck=stuck)
         (work / _NETLIST).unlink()
         finish(work)
 

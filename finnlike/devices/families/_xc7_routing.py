@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from finnlike.devices.family import Netlist, RoutingFlow
+from finnlike.devices.family import Netlist, Placer, RoutingFlow
 from finnlike.errors import ConfigError
 from finnlike.tools.catalog import Tool
 
@@ -140,11 +140,13 @@ FLOW = RoutingFlow(
         "sudo apt-get install nextpnr-himbaechel-xilinx, on a Debian after 13",
     ),
     part_options=_part_options,
-    # The default placer scatters a design of this family, and takes longer about it.
-    options=("--placer", "static", "--pre-route", _HOOK.name, "--vopt", f"fasm={_FEATURES}"),
+    options=("--pre-route", _HOOK.name, "--vopt", f"fasm={_FEATURES}"),
     files=(_HOOK,),
     adapt=_adapt,
     lut_sites=_lut_sites,
     times_dsps=False,
     is_optional=True,
+    # The default placer scatters a design of this family, and takes longer about it. The static
+    # one settles in some 500 rounds, or never, if it cannot push the block RAMs apart.
+    placers=(Placer(("--placer", "static"), stuck="iter=1000 steplen"), Placer()),
 )
