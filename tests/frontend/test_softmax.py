@@ -402,3 +402,17 @@ def test_a_guarded_attention_of_which_one_token_is_read():
     attention(net, rank=3, mask="input")
     net.MatMul(net.Gather(net.nodes[-1].outputs[0], np.int64(0), axis=1), net.weights((12, 2)))
     assert softmax_layer(in_hardware(net)).inputs[0].size == 4 * 6
+
+
+def detector_head():
+    """Each side of a box is the mean of a Softmax over 8 bins, as in YOLOv8's DFL."""
+    net = Net()
+    bins = net.quant(net.Conv(net.input((1, 3, 2, 3), "INT4"), net.weights((32, 3, 1, 1))), 0.3, 6)
+    bins = net.Transpose(net.Reshape(bins, [1, 4, 8, 6]), perm=[0, 2, 1, 3])
+    distances = net.Conv(probabilities(net, bins, axis=1), np.arange(8.0).reshape(1, 8, 1, 1))
+    net.quant(distances, 0.0313, 8, signed=False)
+    return net
+
+
+def test_a_detectors_head_keeps_the_order_of_its_anchors():
+    assert "Reorder" not in in_hardware(detector_head()).kinds
