@@ -1,4 +1,4 @@
-"""Builds the recurrent cases, counts their LUTs with Yosys, and lengthens one's sequence.
+"""Builds the recurrent cases, counts the LUTs of one with Yosys, and lengthens another's sequence.
 
 The cases are checked as corpus.py does. The longer sequences keep the cycles of a step the same.
 """
@@ -19,14 +19,14 @@ from finnlike.flow.workspace import final_model
 
 CASES = {"rnn_gru_step": "networks", "rnn_quantlstm": "networks", "quant_lstm": "faults"}
 #: The case that is lengthened, the axis of its steps, and the lengths.
-LENGTHENED, STEP_AXIS, LENGTHS = "rnn_quantlstm", 1, (8, 2048)
-FAMILY = "xc7"
+LENGTHENED, STEP_AXIS, LENGTHS = "rnn_quantlstm", 1, (8, 128, 2048)
+SYNTHESIZED, FAMILY, MOST_LUTS = "rnn_gru_step", "xc7", 4000
 
 
 def synthesized(output):
-    """The LUTs of each layer of a build, as out_of_context synthesis counts them."""
+    """The LUTs of a build, as out_of_context synthesis counts them."""
     layers = Design(final_model(output)).layers
-    return {instance.name: synthesize_layer(instance, FAMILY).lut for instance in layers}
+    return int(sum(synthesize_layer(instance, FAMILY).lut for instance in layers))
 
 
 def lengthened(case, steps, folder):
@@ -46,22 +46,24 @@ def main(scratch):
     options = parser.parse_args()
     chosen = {name: cases(options.shared / folder)[name] for name, folder in CASES.items()}
     failures = []
-    columns = ["Case", "Result", *corpus.COLUMNS[:-1], "LUT by Yosys"]
+    columns = ["Case", "Result", *corpus.COLUMNS]
     with figures.Table("recurrence", columns, options.write, 2) as table:
         for name, case in chosen.items():
             cells, faults = corpus.check(case, scratch / name)
-            luts = sum(synthesized(scratch / name).values())
-            table.add(name, "FAIL" if faults else "pass", *cells[:-1], luts)
+            table.add(name, "FAIL" if faults else "pass", *cells)
             failures += faults
-    columns = ["Steps", "Cycles a frame", "Cell: LUT by Yosys", "Whole design"]
+        luts = synthesized(scratch / SYNTHESIZED)
+        table.note(f"Those sizes are estimates. By Yosys, `{SYNTHESIZED}` takes {luts:,} LUT.")
+        failures += [f"{SYNTHESIZED} takes over {MOST_LUTS:,} LUT"] * (luts > MOST_LUTS)
+    columns = ["Steps", "Cycles a frame", "Cell: LUT", "FF", "BRAM18", "DSP", "Whole design: LUT"]
     with figures.Table("recurrence-length", columns, options.write, 0) as table:
         for steps in LENGTHS:
             case = lengthened(chosen[LENGTHENED], steps, scratch / f"model_{steps}")
-            output = case.build(
-                scratch / str(steps), generate_outputs=["stitched_ip"], verify_steps=[]
-            )
-            luts, cycles = synthesized(output), report(output, "summary")["cycles_per_frame"]
-            table.add(steps, cycles, luts["Recurrence_0"], sum(luts.values()))
+            outputs = {"generate_outputs": ["estimate_reports"], "verify_steps": []}
+            output = case.build(scratch / str(steps), **outputs)
+            summary, layers = report(output, "summary"), report(output, "estimate_layer_resources")
+            cell = (layers["Recurrence_0"][key] for key in ("LUT", "FF", "BRAM_18K", "DSP"))
+            table.add(steps, summary["cycles_per_frame"], *cell, summary["resources"]["LUT"])
     print(*failures, sep="\n")
     return bool(failures)
 

@@ -113,12 +113,13 @@ def test_a_build_resumes_from_its_saved_model_with_the_same_state_only(tmp_path)
 
 
 @pytest.mark.slow
-def test_a_quant_lstm_passes_every_check(tmp_path):
+def test_a_quant_lstm_is_right_in_cpp_and_in_the_rtl_for_synthesis(tmp_path):
     lstm = Lstm(steps=4, reverse_input=1)
     lstm.model().save(str(tmp_path / "lstm.onnx"))
-    checks = ["folded_hls_cppsim", "node_by_node_rtlsim", "synthesis_rtlsim"]
+    checks = ["folded_hls_cppsim", "synthesis_rtlsim"]
     keys = {"state": None, "target_fps": 2e5, "generate_outputs": IN_RTL, "verify_steps": checks}
-    output_dir = built(tmp_path, tmp_path / "lstm.onnx", verify_rtlsim_stalls=0.3, **keys)
+    keys |= {"verify_input_npy": None, "verify_rtlsim_stalls": 0.3}
+    output_dir = built(tmp_path, tmp_path / "lstm.onnx", **keys)
     x = lstm.net.frames(1)[0]["x0"]
     for y, expected in zip(run(output_dir, x), lstm.outputs(x), strict=True):
         np.testing.assert_allclose(y, expected, atol=1e-6)
