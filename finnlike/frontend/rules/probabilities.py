@@ -31,14 +31,14 @@ _NO_QUANTIZER = (
 )
 
 
-class _Quantizer(NamedTuple):
+class _Resolution(NamedTuple):
     """A quantizer as the probabilities see it: its least step, and its levels from 0 to 1."""
 
     step: float
     levels: float
 
     @classmethod
-    def of(cls, grid: Grid, gain: float) -> _Quantizer:
+    def of(cls, grid: Grid, gain: float) -> _Resolution:
         """Only thresholds can follow a curve or a minifloat, so those count as few levels."""
         step = float(np.abs(grid.scale).min()) / gain if gain else 1
         is_uniform = gain and grid.mantissa_bits is None
@@ -48,7 +48,7 @@ class _Quantizer(NamedTuple):
 def fraction_bits_needed(scope: Scope, name: str) -> int | None:
     """The bits that the probabilities need after their point. None if thresholds can take them."""
     ends = list(_ends(scope, name))
-    quantizers = [end for end in ends if isinstance(end, _Quantizer)]
+    quantizers = [end for end in ends if isinstance(end, _Resolution)]
     others = [end for end in ends if isinstance(end, Node)]
     if quantizers and not others and all(q.levels <= _FEW_LEVELS for q in quantizers):
         return None
@@ -63,13 +63,13 @@ def fraction_bits_needed(scope: Scope, name: str) -> int | None:
     return needed if not others else max(needed, _LEAST_FRACTION_BITS)
 
 
-def _ends(scope: Scope, name: str, gain: float = 1) -> Iterator[_Quantizer | Node | None]:
+def _ends(scope: Scope, name: str, gain: float = 1) -> Iterator[_Resolution | Node | None]:
     """Where what is pending on a tensor ends: in a quantizer, in a layer's node, or on the host.
 
     The tensor is the probabilities times `gain`, which is 0 for any other function of them.
     """
     if grid := datatype_grid(scope.hardware_outputs.get(name) or ""):
-        yield _Quantizer.of(grid, gain)
+        yield _Resolution.of(grid, gain)
         return
     if name in scope.source.outputs:
         yield None
@@ -78,7 +78,7 @@ def _ends(scope: Scope, name: str, gain: float = 1) -> Iterator[_Quantizer | Nod
             continue
         if reader.op_type in QUANTIZERS:
             grid = elementwise.quantizer_grid(reader, scope.source)
-            yield _Quantizer.of(grid, gain) if grid else None
+            yield _Resolution.of(grid, gain) if grid else None
         elif _keeps_pending(scope, reader) or is_nan_guard(scope, reader):
             yield from _ends(scope, reader.outputs[0], gain * _gain(scope, reader))
         else:
