@@ -1,6 +1,7 @@
 """States and Scans, as far as the integer model. tests/flow/test_state.py builds them."""
 
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -145,3 +146,25 @@ def test_a_scan_with_a_body_that_hardware_lacks_names_that_node():
     curve.CopyFrom(helper.make_node("LpNormalization", curve.input, curve.output, "norm"))
     with pytest.raises(ModelError, match="its body has LpNormalization node 'norm'"):
         BuiltCell(source, {})
+
+
+def test_a_scan_may_write_its_quantizers_as_arithmetic():
+    """As PyTorch exports its `scan`: a saturating sum of samples that the body quantizes."""
+    step, outer = Net(), Net()
+
+    def quantized(x):
+        return step.Mul(step.Clip(step.Round(step.Div(x, 0.25)), -8.0, 7.0), 0.25)
+
+    h, x = step.input((2,)), step.input((2,))
+    total = quantized(step.Add(h, quantized(x)))
+    body = step.model(total, step.Identity(total)).graph
+    sequence, first = outer.input((6, 2)), outer.constant(np.zeros(2))
+    source = outer.model(sequence)
+    source.graph.input[0].name, source.graph.initializer[0].name = "xs", f"{first}_outer"
+    ends = [f"{first}_outer", "xs"], ["last", "sums"]
+    source.graph.node.append(helper.make_node("Scan", *ends, body=body, num_scan_inputs=1))
+    source.graph.output[0].name = "sums"
+    built, xs = BuiltCell(source, {}), outer[sequence]
+    codes = accumulate(np.rint(4 * xs).clip(-8, 7), lambda h, x: (h + x).clip(-8, 7))
+    assert the_cell(built.design).layer.steps == 6
+    assert np.array_equal(execute(built.model, [{"xs": xs}])[0]["sums"], np.array([*codes]) / 4)

@@ -132,6 +132,7 @@ class _Cell:
                 raise FloatOperand(outside)
             for reader in readers[name]:
                 quantizer = EntryQuantizer.at(reader, step, sole_readers)
+                quantizer = quantizer or EntryQuantizer.written_out(reader, step, sole_readers)
                 if not (quantizer and quantizer.is_uniform(step)):
                     raise FloatOperand(outside)
                 whole = quantized_on_host(self._outer, outside, quantizer, step)

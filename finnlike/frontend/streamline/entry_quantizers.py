@@ -6,14 +6,16 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from finnlike.frontend.read.roundings import ROUNDINGS
 from finnlike.graph.graph import Graph, Node
 
 #: The rounding modes under which a quantizer leaves its own results as they are.
 _TO_NEAREST = ("ROUND", "HALF_EVEN", "ROUND_TO_EVEN", "HALF_UP", "HALF_DOWN")
+_ARITHMETIC = ("Mul", "Div", "Add", "Sub", "Clip")
 
 
 class EntryQuantizer(NamedTuple):
-    """One node, or a QuantizeLinear with any Clip and its DequantizeLinear."""
+    """One node, a QuantizeLinear with any Clip and its DequantizeLinear, or plain arithmetic."""
 
     nodes: list[Node]
 
@@ -30,6 +32,22 @@ class EntryQuantizer(NamedTuple):
         starts_one = node.op_type != "DequantizeLinear"
         is_fixed = all(name in graph.constants for n in nodes for name in n.reads[1:])
         return cls(nodes) if is_whole and starts_one and is_fixed else None
+
+    @classmethod
+    def written_out(
+        cls, node: Node, graph: Graph, sole_readers: Mapping[str, Node]
+    ) -> EntryQuantizer | None:
+        """Arithmetic with constants from this node on, up to a Clip of its rounded results."""
+        nodes = list[Node]()
+        reader: Node | None = node
+        while reader and reader.op_type in (*_ARITHMETIC, *ROUNDINGS):
+            if not all(name in graph.constants for name in reader.reads[1:]):
+                break
+            nodes.append(reader)
+            if reader.op_type == "Clip" and any(n.op_type in ROUNDINGS for n in nodes):
+                return cls(nodes)
+            reader = sole_readers.get(reader.outputs[0])
+        return None
 
     def key(self, graph: Graph) -> Hashable:
         """Equal for quantizers that give the same values."""
