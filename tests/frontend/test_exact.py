@@ -49,15 +49,15 @@ def test_bands_add_a_bias_once():
     assert "Sum" in assert_equal_to_qonnx(net, [[0, 0]]).host
 
 
-@pytest.mark.parametrize("tail", ["softmax", "log-sum-exp", "argmax"])
+@pytest.mark.parametrize("tail", ["ratio", "log-sum-exp", "argmax"])
 def test_sums_of_exponentials_that_are_all_small(tail):
     net = Net()
     frame = net.rng.integers(-128, -100, (1, 5, 2))
     y = net.Exp(net.Mul(net.input(frame.shape, "INT8"), 0.17))
     if tail == "argmax":
         net.ArgMax(net.MatMul(y, [[1.0, 0.0], [0.0, 1.0]]), axis=2)
-    elif tail == "softmax":
-        net.Div(y, net.ReduceSum(y, [2]))
+    elif tail == "ratio":  # upside down, since a last Softmax stays on the host as a whole
+        net.Div(net.ReduceSum(y, [2]), y)
     else:
         net.Log(net.ReduceSum(y, [2]))
     assert_equal_to_qonnx(net, frame)
