@@ -4,7 +4,6 @@ Small designs are synthesized by Yosys, and large ones only estimated. With --ch
 synthesis RTL is simulated against its integer model: a large design's, at a lower rate.
 """
 
-import json
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
@@ -24,8 +23,6 @@ class Row(NamedTuple):
     synthesized: bool = False
     #: The rate at which it is checked, if its own is too large to simulate.
     checked_fps: int | None = None
-    #: Whether the check keeps its weights out of UltraRAM, whose loading takes long to simulate.
-    checked_in_blocks: bool = False
 
 
 ROWS = {
@@ -42,7 +39,7 @@ ROWS = {
         fastest("models/mobilenet_v1_w4a4", "ZCU104", 5), checked_fps=450
     ),
     "resnet50_int8, U250, 5 ns, 1,000 fps": Row(
-        case("networks/resnet50_int8", "U250", 5, 1000), checked_fps=250, checked_in_blocks=True
+        case("networks/resnet50_int8", "U250", 5, 1000), checked_fps=50
     ),
 }
 
@@ -67,12 +64,8 @@ def check(row, output):
     rate = {"target_fps": row.checked_fps} if row.checked_fps else {}
     files = {"verify_input_npy": None, "verify_expected_output_npy": None}
     steps = {"generate_outputs": ["stitched_ip"], "verify_steps": ["synthesis_rtlsim"]}
-    if row.checked_in_blocks:
-        files["folding_config_file"] = str(pins := output.with_name("pins.json"))
-        pins.write_text(json.dumps({"Defaults": {"ram_style": ["block", ["MatrixVector"]]}}))
     row.case.build(output, **rate, **files, **steps)
-    memory = ", with weights in block RAM" * row.checked_in_blocks
-    return f"at {row.checked_fps:,} fps{memory}" if rate else "as built"
+    return f"at {row.checked_fps:,} fps" if rate else "as built"
 
 
 def main():
