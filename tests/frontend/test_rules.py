@@ -8,7 +8,7 @@ from finnlike.frontend.rules import RULES
 from finnlike.frontend.rules.pointwise import pointwise
 from finnlike.frontend.streamline.normal_forms import to_affine
 from finnlike.frontend.streamline.registry import rule
-from tests.networks.net import Built, Net
+from tests.networks.net import Built, Net, built
 
 
 @pytest.fixture(autouse=True)
@@ -68,3 +68,11 @@ def test_an_operator_that_depends_on_its_data_may_have_a_rule():
     net.GridSample(image, np.zeros((1, 2, 2, 2), np.float32))
     rule("GridSample")(doubled)
     assert "GridSample" not in Built(net.model()).host
+
+
+@pytest.mark.parametrize(("size", "strides"), [((1, 5), [2, 1]), ((5, 1), [1, 3])])
+def test_a_pointwise_convolution_may_stride_along_an_axis_of_one_pixel(size, strides):
+    net = Net()
+    x = net.Conv(net.input((1, 2, *size), "INT4"), net.weights((3, 2, 1, 1)), strides=strides)
+    net.Conv(net.quant(x, 0.5), net.weights((2, 3, 1, 1)), strides=strides)
+    assert "Window" not in built(net).kinds

@@ -35,7 +35,8 @@ def convolution(scope: Scope, node: Node) -> Value:
     if geometry.is_identity:  # the pixels may come in any order
         axes[1:-1] = [axis for axis in x.stream_axes if axis in axes[1:-1]]
         x = x.transposed(axes)
-        geometry = replace(geometry, size=x.shape[1:-1], out_size=x.shape[1:-1])
+        size, ones = x.shape[1:-1], geometry.kernel  # an axis of one pixel may have had any stride
+        geometry = replace(geometry, size=size, out_size=size, stride=ones, dilation=ones)
     y = _convolved(scope, x, weights, geometry, writable).transposed(inverse(axes))
     return from_image(matrix.with_bias(scope, y, scope.constant(node, 2, "bias")), len(shape))
 
